@@ -1,0 +1,38 @@
+#pragma once
+
+#include <limits>
+#include <span>
+
+#include "pipeline/geometry/grid.h"
+#include "pipeline/kernels/interpolation.h"
+#include "pipeline/kernels/view_layout.h"
+
+namespace halfturn {
+
+/// Contiguous `[slice][row][column]` voxels in device memory.
+struct VoxelOutput {
+  void* voxels = nullptr;
+  DType dtype = DType::kFloat32;  ///< float16 or float32.
+  bool accumulate = false;        ///< Add to what is there, instead of replacing it.
+};
+
+struct PosedView {
+  void const* pixels = nullptr;  ///< In device memory.
+  Matrix34 world_to_pixel;
+  double weight = 0;
+};
+
+/// Each voxel gets the sum over the views of `weight` times the stored value at its projection.
+/// Pixels outside a view are 0. Rays are parallel and level: views differ only in the first row of
+/// their matrices, which has no z term.
+struct Backprojection {
+  ViewLayout layout;
+  std::span<PosedView const> views;
+  Grid grid;
+  VoxelOutput output;
+  Interpolation interpolation = Interpolation::kLinear;
+  /// Voxels farther than this from the rotation axis get 0.
+  double mask_radius = std::numeric_limits<double>::infinity();
+};
+
+}  // namespace halfturn

@@ -1,0 +1,2 @@
+add_library(halfturn_frame INTERFACE)
+target_link_libraries(halfturn_frame INTERFACE halfturn_core)

@@ -1,0 +1,1 @@
+halfturn_library(geometry NUMERIC PUBLIC halfturn_core)

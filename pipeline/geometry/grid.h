@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <numbers>
+
+#include "pipeline/core/extent.h"
+
+namespace halfturn {
+
+constexpr double to_radians(double degrees) { return degrees * std::numbers::pi / 180; }
+constexpr double to_degrees(double radians) { return radians * 180 / std::numbers::pi; }
+
+/// A point or step in the sample's frame, in raw detector pixels. `x` and `y` count from the
+/// rotation axis, and `z` is the raw detector row. Crop, binning and shards never change these.
+struct Vec3 {
+  double x = 0;
+  double y = 0;
+  double z = 0;
+
+  bool operator==(Vec3 const&) const = default;
+};
+
+constexpr Vec3 operator+(Vec3 a, Vec3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+constexpr Vec3 operator-(Vec3 a, Vec3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+constexpr Vec3 operator*(double s, Vec3 a) { return {s * a.x, s * a.y, s * a.z}; }
+
+/// A place in a volume, in fractional voxels. Voxel centres lie on whole numbers.
+struct VoxelPoint {
+  double slice = 0;
+  double row = 0;
+  double column = 0;
+
+  bool operator==(VoxelPoint const&) const = default;
+};
+
+/// A plane of pixels in a volume's voxel coordinates. Pixel (r, c) has its centre at
+/// `origin + r * row_step + c * column_step`.
+struct Plane {
+  VoxelPoint origin;
+  VoxelPoint row_step;
+  VoxelPoint column_step;
+  int rows = 0;
+  int columns = 0;
+
+  bool operator==(Plane const&) const = default;
+};
+
+/// Regularly spaced voxel centres in the sample's frame. A slice is a grid one voxel thick.
+struct Grid {
+  Vec3 origin;  ///< The centre of voxel (0, 0, 0).
+  Vec3 slice_step;
+  Vec3 row_step;
+  Vec3 column_step;
+  Extent3 shape;
+
+  Vec3 position(VoxelPoint voxel) const { return origin + displacement(voxel); }
+  Vec3 displacement(VoxelPoint step) const {
+    return step.slice * slice_step + step.row * row_step + step.column * column_step;
+  }
+
+  Grid part(Box const& box) const;
+  Grid part(Plane const& plane) const;
+
+  /// One voxel for each whole block of `factor` cubed. A remainder is left out, except that an
+  /// edge shorter than `factor` still gets one voxel.
+  Grid binned(int factor) const;
+
+  bool operator==(Grid const&) const = default;
+};
+
+/// Maps homogeneous coordinates to `(w * detector column, w * detector row, w)`.
+struct Matrix34 {
+  std::array<std::array<double, 4>, 3> rows{};
+};
+
+/// Turns a map from `(x, y, z, 1)` into one from the grid's `(column, row, slice, 1)`.
+Matrix34 operator*(Matrix34 const& world_to_pixel, Grid const& grid);
+
+}  // namespace halfturn

@@ -1,0 +1,2 @@
+add_library(halfturn_kernels INTERFACE)
+target_link_libraries(halfturn_kernels INTERFACE halfturn_geometry)

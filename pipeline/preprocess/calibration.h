@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+
+#include "pipeline/backend/backend.h"
+#include "pipeline/frame/frame.h"
+
+namespace halfturn {
+
+/// The running mean of one series of darks or flats, on the device. Each pixel averages only its
+/// valid values. All calls for one mean use the same queue.
+class ReferenceMean {
+ public:
+  /// With `marker_pixels`, uint16 and uint32 pixels with all bits set are invalid. Non-finite ones
+  /// always are.
+  ReferenceMean(Backend& backend, int rows, int columns, bool marker_pixels = true);
+
+  static std::size_t device_bytes(int rows, int columns);
+
+  /// Enqueues adding a frame of this shape that lies in device memory.
+  void add(Queue& queue, void const* pixels, DType dtype);
+
+  /// Begins a replacement series.
+  void clear() { frames_ = 0; }
+
+  int frames() const { return frames_; }
+
+ private:
+  friend class Calibration;
+
+  int rows_;
+  int columns_;
+  bool marker_pixels_;
+  int frames_ = 0;
+  Buffer means_;
+};
+
+/// What turns a raw frame into transmission: a dark level and a gain for each pixel. Immutable, and
+/// ready for use on any queue of its backend.
+class Calibration {
+ public:
+  /// Waits for `queue`. `flats` holds at least one frame. Without darks (null or empty), the dark
+  /// level is 0. A pixel whose flat does not exceed its dark is bad, and is filled from its
+  /// neighbours in every view.
+  Calibration(Backend& backend, Queue& queue, ReferenceMean const* darks,
+              ReferenceMean const& flats);
+
+  static std::size_t device_bytes(int rows, int columns);
+
+  int rows() const { return rows_; }
+  int columns() const { return columns_; }
+  std::int64_t bad_pixels() const { return bad_pixels_; }
+
+  /// In device memory, for kernels.
+  void const* pixels() const { return pixels_.data(); }
+
+ private:
+  int rows_;
+  int columns_;
+  std::int64_t bad_pixels_ = 0;
+  Buffer pixels_;
+};
+
+/// Throws `kFailedPrecondition`, naming the counts, where most pixels are bad: the shutter was
+/// closed during the flats. The counts may be sums over several bands of rows.
+void require_usable_references(std::int64_t bad_pixels, std::int64_t pixels);
+
+}  // namespace halfturn

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "pipeline/geometry/parallel_beam.h"
+#include "pipeline/kernels/interpolation.h"
+#include "pipeline/kernels/view_layout.h"
+
+namespace halfturn {
+
+struct WeightedView {
+  void const* pixels = nullptr;  ///< In device memory.
+  double angle_rad = 0;
+  double weight_rad = 0;  ///< The arc that it covers. A negative weight takes a view back out.
+};
+
+/// What every reconstruction starts from: one shard's filtered views, borrowed. Detector rows
+/// outside `beam.sampling` count as zero, so the results of several shards add up to the whole.
+struct FilteredViews {
+  ParallelBeam beam;
+  DType precision = DType::kFloat32;
+  std::vector<WeightedView> views;
+
+  ViewLayout layout() const { return {beam.sampling.rows, beam.sampling.columns, precision}; }
+};
+
+struct ReconOptions {
+  Interpolation interpolation = Interpolation::kLinear;
+  bool circle_mask = true;  ///< Voxels outside the field of view are 0.
+  double pixel_length = 1;  ///< A raw pixel, in the unit that attenuation is to be given per.
+
+  bool operator==(ReconOptions const&) const = default;
+};
+
+}  // namespace halfturn

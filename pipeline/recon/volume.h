@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string_view>
+
+#include "pipeline/backend/backend.h"
+#include "pipeline/recon/filtered_views.h"
+
+namespace halfturn {
+
+class FourierBackprojector;
+
+enum class Method { kAuto, kDirect, kFourier };
+
+/// The values of `--reconstruction-algorithm`, indexed by method.
+inline constexpr std::array<std::string_view, 3> kMethodNames{"auto", "linerec", "fourierrec"};
+
+struct VolumeSpec {
+  /// `volume_grid(n)` of the whole detector's beam, or a box of it, before `bin_factor`.
+  Grid grid;
+  /// Further binning for a preview: 1, 2, 4, ... Views are averaged first, so nothing aliases.
+  int bin_factor = 1;
+  DType dtype = DType::kFloat32;  ///< Of the output: float16 or float32.
+  Method method = Method::kAuto;
+  ReconOptions options;
+
+  bool operator==(VolumeSpec const&) const = default;
+};
+
+/// How a volume will be made. It depends on the number of views, not on their angles.
+struct VolumePlan {
+  VolumeSpec spec;
+  Grid grid;                        ///< Of the output.
+  Method method = Method::kDirect;  ///< Never `kAuto`.
+  int max_views = 0;
+  /// A good number of slices for one `run`: a multiple of what the kernels take at a time, and
+  /// about 20 ms of work where that is more.
+  int step_slices = 0;
+  std::size_t scratch_bytes = 0;  ///< Device memory besides the output, FFT work areas included.
+
+  std::size_t slice_bytes() const {
+    return size_of(spec.dtype) * grid.shape.rows * grid.shape.columns;
+  }
+};
+
+/// Allocates nothing. Throws `kInvalidArgument` for a method that cannot honour the options.
+VolumePlan plan_volume(Backend const& backend, ParallelBeam const& beam, DType precision,
+                       int max_views, VolumeSpec const& spec);
+
+/// Makes a volume slab by slab. It owns scratch memory, so it serves one queue, and must outlive
+/// the work that it has queued. Keep it to make the same volume from later windows.
+class VolumeReconstructor {
+ public:
+  VolumeReconstructor(Backend& backend, Queue& queue, VolumePlan const& plan);
+  ~VolumeReconstructor();
+
+  VolumePlan const& plan() const { return plan_; }
+
+  /// Enqueues slices `[first_slice, first_slice + slices)` of the plan's grid, any number of them.
+  /// `output` is device memory for just those. `input` has the planned columns and precision and at
+  /// most the planned number of views; it may be any band of rows.
+  void run(FilteredViews const& input, int first_slice, int slices, void* output);
+
+ private:
+  Queue& queue_;
+  VolumePlan plan_;
+  Buffer binned_views_;
+  std::unique_ptr<FourierBackprojector> fourier_;
+};
+
+}  // namespace halfturn
