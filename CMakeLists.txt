@@ -3,7 +3,8 @@ project(halfturn VERSION 0.1.0 DESCRIPTION "Live X-ray tomography" LANGUAGES C C
 
 option(HALFTURN_CUDA "Build the CUDA backend where a CUDA compiler is found" ON)
 option(HALFTURN_TESTS "Build the tests and benchmarks" ON)
-option(HALFTURN_WERROR "Treat compiler warnings as errors" OFF)
+set(HALFTURN_WERROR OFF CACHE STRING
+  "Treat compiler warnings as errors: ON, OFF, or AUTO (only with the compiler that CI uses)")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Toolchain)

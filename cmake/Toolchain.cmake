@@ -16,6 +16,12 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 # RPATH, unlike RUNPATH, also covers indirect dependencies, which a bundle needs.
 add_link_options(LINKER:--disable-new-dtags)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+# AUTO gives developers CI's flags, and so a compiler cache that both can use, while a warning that
+# is new in another compiler stops nobody's build.
+if(HALFTURN_WERROR STREQUAL "AUTO" AND
+   NOT "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^GNU 12\\.")
+  set(HALFTURN_WERROR OFF)
+endif()
 if(HALFTURN_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()
