@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+
+# find_sources [FILE|FOLDER...]
+# Sorts the files that git does not ignore into an array for each language, and moves to the
+# repository's root, from which their paths are given.
+find_sources() {
+  local path files
+  for path in "$@"; do
+    [[ -e $path ]] || { echo "No such file or folder: $path" >&2 && exit 2; }
+  done
+  files=$(git ls-files --cached --others --exclude-standard --deduplicate --full-name -- "${@:-:/}")
+  cd "$(git rev-parse --show-toplevel)" || exit
+
+  cpp=() python=() shell=()
+  while IFS= read -r path; do
+    [[ -f $path ]] || continue
+    case ${path##*/} in
+      *.cpp | *.h | *.cu | *.cuh) cpp+=("$path") ;;
+      *.py | *.pyi) python+=("$path") ;;
+      *.sh) shell+=("$path") ;;
+      *.*) ;;
+      *) if head -n 1 "$path" | grep -aq '^#!.*bash'; then shell+=("$path"); fi ;;
+    esac
+  done <<<"$files"
+}
