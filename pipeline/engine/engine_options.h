@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pipeline/backend/backend.h"
+#include "pipeline/core/clock.h"
+#include "pipeline/settings/settings.h"
+
+namespace halfturn {
+
+enum class Severity { kInfo, kWarning, kError };
+
+struct EngineOptions {
+  /// One shard for each, which takes an equal band of detector rows. A backend may appear twice.
+  std::vector<std::shared_ptr<Backend>> backends;
+  Settings settings;
+
+  /// Pinned memory for frames on their way to the device. It is taken as needed, and always holds
+  /// at least four frames.
+  std::size_t staging_bytes = std::size_t{2} << 30;
+  /// How long `acquire` waits for a staging buffer before it discards the frame.
+  Duration staging_wait = std::chrono::seconds(2);
+  /// Host memory for raw frames that do not fit a card. 0: half of the machine's.
+  std::size_t host_window_bytes = 0;
+
+  /// How many numbers a frame may lag behind the highest, and still belong to the same scan.
+  int reorder_horizon = 256;
+  /// How long a span that lacks frames, or a series of references, waits for more to arrive.
+  Duration settle_time = std::chrono::milliseconds(50);
+
+  int max_watched_slices = 256;
+  int max_running_jobs = 16;
+  int max_named_snapshots = 16;
+
+  /// Is told of new scans, shapes and calibrations, and of trouble, at a bounded rate. It is called
+  /// from any thread, and must not call the engine.
+  std::function<void(Severity, std::string const&)> log;
+
+  std::shared_ptr<Clock const> clock = std::make_shared<Clock>();
+  /// False, for tests: ingest and watched slices advance only in `Engine::step`.
+  bool threads = true;
+};
+
+}  // namespace halfturn
