@@ -6,6 +6,7 @@
 
 #include "pipeline/backend/buffer.h"
 #include "pipeline/backend/queue.h"
+#include "pipeline/core/dtype.h"
 
 namespace halfturn {
 
