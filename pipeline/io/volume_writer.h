@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "pipeline/core/dtype.h"
+#include "pipeline/core/extent.h"
+#include "pipeline/io/attributes.h"
+
+namespace halfturn {
+
+/// Stored in every volume and slice file as `halfturn_format`.
+inline constexpr int kVolumeFormatVersion = 1;
+
+struct VolumeDescription {
+  Extent3 shape;
+  DType dtype = DType::kFloat32;  ///< float16 or float32.
+  std::string units;              ///< Of the values: "1/mm" or "1/pixel".
+  double rotation_axis = 0;       ///< The one used, as a column of the raw detector.
+  std::optional<double> voxel_size_um;
+  Attributes attributes;  ///< Settings and provenance. The names above win over repeats here.
+};
+
+/// What to do where the output's name is taken.
+enum class IfExists {
+  kRefuse,
+  kReplaceOurs,  ///< Replace an empty file or folder, or an earlier output. Refuse anything else.
+};
+
+/// Writes under a temporary name that ends in ".partial". Only `commit` gives the output its real
+/// name, and destroying a writer before that removes what it wrote. Failures throw `kIo`.
+class VolumeWriter {
+ public:
+  virtual ~VolumeWriter() = default;
+
+  /// `voxels` is `[slice][row][column]`. Threads may write different slices at once, in any order.
+  virtual void write(int first_slice, int slices, void const* voxels) = 0;
+
+  /// Throws unless every slice has been written.
+  virtual void commit() = 0;
+};
+
+/// An HDF5 file for a name that ends in .h5, .hdf5, .hdf, .nx or .nxs, and else a folder of TIFFs
+/// named recon_00000.tiff and so on. Creates missing parents. Throws `kAlreadyExists`, or
+/// `kResourceExhausted` where the disk has too little room.
+std::unique_ptr<VolumeWriter> make_volume_writer(std::filesystem::path const& path,
+                                                 VolumeDescription const& description,
+                                                 IfExists if_exists = IfExists::kReplaceOurs);
+
+/// Writes a volume that is one slice thick as a TIFF, under a temporary name at first.
+void write_tiff(std::filesystem::path const& path, VolumeDescription const& description,
+                void const* pixels, IfExists if_exists = IfExists::kReplaceOurs);
+
+}  // namespace halfturn
