@@ -50,9 +50,6 @@ SettingInfo const& find_setting(std::string_view name);
 /// Short for `find_setting(name).set(settings, value)`.
 void set_setting(Settings& settings, std::string_view name, SettingValue const& value);
 
-/// The candidate that `name` is most likely a slip for. Empty only where there are no candidates.
-std::string nearest_name(std::string_view name, std::span<std::string const> candidates);
-
 /// Throws `kInvalidArgument` for values that cannot work, alone or together, with any detector.
 void validate(Settings const& settings);
 

@@ -1,0 +1,1 @@
+halfturn_library(settings PUBLIC halfturn_kernels halfturn_frame)

@@ -1,0 +1,66 @@
+#include "pipeline/settings/resolve.h"
+
+#include "pipeline/core/error.h"
+#include "pipeline/settings/table.h"
+
+namespace halfturn {
+namespace {
+
+/// How many binned pixels a crop leaves along one edge of the detector.
+int binned_count(std::string_view axis, int start, int end, int size, int factor) {
+  if (start >= size) {
+    fail(ErrorCode::kInvalidArgument, "start-{0} is {1}, but the detector has {2} {0}s", axis,
+         start, size);
+  }
+  if (end > size) {
+    fail(ErrorCode::kInvalidArgument, "end-{0} is {1}, but the detector has {2} {0}s", axis, end,
+         size);
+  }
+  int const kept = (end == -1 ? size : end) - start;
+  if (kept < factor) {
+    fail(ErrorCode::kInvalidArgument,
+         "binning takes {1} {0}s at a time, but the crop keeps {2} of the detector's {3}", axis,
+         factor, kept, size);
+  }
+  return kept / factor;
+}
+
+}  // namespace
+
+ResolvedSettings resolve(Settings const& settings, FrameFormat const& format,
+                         DType default_precision) {
+  validate(settings);
+  int const factor = 1 << settings.binning;
+  Sampling const sampling{
+      settings.start_row, settings.start_column,
+      binned_count("row", settings.start_row, settings.end_row, format.rows, factor),
+      binned_count("column", settings.start_column, settings.end_column, format.columns, factor),
+      factor};
+  ParallelBeam const beam{sampling, settings.rotation_axis.value_or((format.columns - 1) / 2.0)};
+  if (beam.field_of_view_radius() <= 0) {
+    fail(ErrorCode::kInvalidArgument,
+         "rotation-axis is {}, outside the columns in use: {} to {} of the detector's {}",
+         beam.axis_column, sampling.first_column,
+         sampling.first_column + sampling.columns * factor - 1, format.columns);
+  }
+
+  bool const physical = settings.pixel_size_um > 0;
+  return {
+      .beam = beam,
+      .filter = {.raw = format,
+                 .sampling = sampling,
+                 .filter = settings.fbp_filter,
+                 .precision = settings.precision.value_or(default_precision),
+                 .marker_pixels = settings.marker_pixels},
+      .volume = {.grid = beam.volume_grid(settings.slice_size.value_or(sampling.columns)),
+                 .dtype = settings.dtype,
+                 .method = settings.reconstruction_algorithm,
+                 .options = {.interpolation = settings.interpolation,
+                             .circle_mask = settings.circle_mask,
+                             .pixel_length = physical ? settings.pixel_size_um / 1000 : 1}},
+      .unit = physical ? kPerMillimetre : kPerPixel,
+      .voxel_size_um = settings.pixel_size_um * factor,
+  };
+}
+
+}  // namespace halfturn

@@ -1,0 +1,100 @@
+#include "pipeline/settings/rows.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+
+#include "pipeline/core/error.h"
+#include "pipeline/core/suggest.h"
+
+namespace halfturn {
+namespace {
+
+std::string to_text(SettingValue const& value) {
+  return std::visit(
+      []<class T>(T const& held) -> std::string {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return "default";
+        } else {
+          return fmt::format("{}", held);
+        }
+      },
+      value);
+}
+
+[[noreturn]] void refuse(std::string_view name, std::string_view takes, SettingValue const& value,
+                         std::string_view hint = {}) {
+  fail(ErrorCode::kInvalidArgument, "{} takes {}, not '{:.80}'{}", name, takes, to_text(value),
+       hint);
+}
+
+std::optional<double> read_number(SettingValue const& value) {
+  if (auto const* number = std::get_if<double>(&value)) return *number;
+  if (auto const* integer = std::get_if<std::int64_t>(&value)) return static_cast<double>(*integer);
+  auto const* text = std::get_if<std::string>(&value);
+  if (text == nullptr) return std::nullopt;
+  double number = 0;
+  char const* const last = text->data() + text->size();
+  auto const [end, error] =
+      std::from_chars(text->data() + (text->starts_with('+') ? 1 : 0), last, number);
+  if (error != std::errc() || end != last) return std::nullopt;
+  return number;
+}
+
+bool within(std::optional<double> number, rows::Limits limits) {
+  return number && *number >= limits.least && *number <= limits.most;
+}
+
+}  // namespace
+
+std::string SettingInfo::key() const {
+  std::string key(name);
+  std::replace(key.begin(), key.end(), '-', '_');
+  return key;
+}
+
+std::string SettingInfo::print(Settings const& settings) const { return to_text(get(settings)); }
+
+namespace rows {
+
+bool asks_for_default(SettingValue const& value) { return to_text(value) == "default"; }
+
+bool to_bool(std::string_view name, SettingValue const& value) {
+  std::string const text = to_text(value);
+  if (text == "true" || text == "True" || text == "on" || text == "yes" || text == "1") return true;
+  if (text == "false" || text == "False" || text == "off" || text == "no" || text == "0") {
+    return false;
+  }
+  refuse(name, "true or false", value);
+}
+
+double to_number(std::string_view name, SettingValue const& value, Limits limits) {
+  auto const number = read_number(value);
+  if (!within(number, limits)) {
+    refuse(name, fmt::format("a number from {} to {}", limits.least, limits.most), value);
+  }
+  return *number;
+}
+
+std::int64_t to_integer(std::string_view name, SettingValue const& value, Limits limits) {
+  auto const number = read_number(value);
+  if (!within(number, limits) || std::floor(*number) != *number) {
+    refuse(name, fmt::format("a whole number from {} to {}", limits.least, limits.most), value);
+  }
+  return static_cast<std::int64_t>(*number);
+}
+
+std::size_t to_choice(std::string_view name, SettingValue const& value,
+                      std::span<std::string_view const> choices) {
+  std::string const text = to_text(value);
+  auto const found = std::find(choices.begin(), choices.end(), text);
+  if (found == choices.end()) {
+    refuse(name, fmt::format("one of {}", fmt::join(choices, ", ")), value,
+           suggest(text, std::vector<std::string>(choices.begin(), choices.end())));
+  }
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+}  // namespace rows
+}  // namespace halfturn

@@ -1,0 +1,95 @@
+#pragma once
+
+// How a member of `Settings` becomes a row of the table. Only table.cpp includes this.
+
+#include <algorithm>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "pipeline/settings/table.h"
+
+namespace halfturn::rows {
+
+struct Text {
+  std::string_view name;
+  std::string_view unit;
+  std::string_view help;
+};
+
+/// Both ends are allowed.
+struct Limits {
+  double least = 0;
+  double most = 0;
+};
+
+// These read a value of any fitting form, or throw `kInvalidArgument`.
+bool to_bool(std::string_view name, SettingValue const& value);
+double to_number(std::string_view name, SettingValue const& value, Limits limits);
+std::int64_t to_integer(std::string_view name, SettingValue const& value, Limits limits);
+std::size_t to_choice(std::string_view name, SettingValue const& value,
+                      std::span<std::string_view const> choices);
+
+bool asks_for_default(SettingValue const& value);
+
+/// `Member` is `T` or `std::optional<T>`; `encode` and `decode` convert a `T`.
+template <class Member, class Encode, class Decode>
+SettingInfo make(Text const& text, SettingType type, Member Settings::* member, Encode encode,
+                 Decode decode) {
+  SettingInfo row{text.name, type, text.unit, text.help};
+  row.get = [=](Settings const& settings) {
+    std::optional const value = settings.*member;
+    return value ? SettingValue(encode(*value)) : SettingValue();
+  };
+  row.set = [=](Settings& settings, SettingValue const& value) {
+    settings.*member = asks_for_default(value) ? Settings{}.*member : Member(decode(value));
+  };
+  return row;
+}
+
+inline SettingInfo flag(bool Settings::* member, Text const& text) {
+  return make(
+      text, SettingType::kBool, member, [](bool value) { return value; },
+      [=](SettingValue const& value) { return to_bool(text.name, value); });
+}
+
+template <class Member>
+SettingInfo integer(Member Settings::* member, Limits limits, Text const& text) {
+  return make(
+      text, SettingType::kInteger, member, [](int value) { return std::int64_t{value}; },
+      [=](SettingValue const& value) {
+        return static_cast<int>(to_integer(text.name, value, limits));
+      });
+}
+
+template <class Member>
+SettingInfo number(Member Settings::* member, Limits limits, Text const& text) {
+  return make(
+      text, SettingType::kNumber, member, [](double value) { return value; },
+      [=](SettingValue const& value) { return to_number(text.name, value, limits); });
+}
+
+/// `names[i]` stands for the enumerator `first + i`.
+template <class Member, class Enum>
+SettingInfo choice(Member Settings::* member, Enum first, std::span<std::string_view const> names,
+                   Text const& text) {
+  auto const offset = static_cast<std::size_t>(first);
+  SettingInfo row = make(
+      text, SettingType::kChoice, member,
+      [=](Enum value) {
+        std::size_t const index = static_cast<std::size_t>(value) - offset;
+        return index < names.size() ? std::string(names[index]) : std::to_string(index + offset);
+      },
+      [=](SettingValue const& value) {
+        return static_cast<Enum>(offset + to_choice(text.name, value, names));
+      });
+  row.choices.assign(names.begin(), names.end());
+  return row;
+}
+
+inline SettingInfo live_only(SettingInfo row) {
+  row.live_only = true;
+  return row;
+}
+
+}  // namespace halfturn::rows

@@ -1,0 +1,134 @@
+#include "pipeline/settings/table.h"
+
+#include <array>
+#include <cmath>
+
+#include "pipeline/core/error.h"
+#include "pipeline/core/suggest.h"
+#include "pipeline/settings/rows.h"
+
+namespace halfturn {
+namespace {
+
+constexpr double kMaxPixel = 1000000;  // Beyond any detector's edge.
+
+constexpr std::array<std::string_view, 2> kFloatNames{"float16", "float32"};
+constexpr std::array<std::string_view, 2> kInterpolationNames{"linear", "nearest"};
+constexpr std::array<std::string_view, 2> kWindowModeNames{"continuous", "discrete"};
+
+std::vector<SettingInfo> make_table() {
+  using namespace rows;
+  return {
+      number(&Settings::rotation_axis, {-kMaxPixel, kMaxPixel},
+             {"rotation-axis", "column",
+              "Where the rotation axis lies on the raw detector, whatever the crop or binning. "
+              "Not set: the middle, (columns - 1) / 2."}),
+      integer(&Settings::binning, {0, kMaxBinning},
+              {"binning", "", "Bins the detector by 2 to this power, both ways. 0 is none."}),
+      integer(&Settings::start_row, {0, kMaxPixel},
+              {"start-row", "row", "The first raw row that is used. It becomes slice 0."}),
+      integer(&Settings::end_row, {-1, kMaxPixel},
+              {"end-row", "row", "The raw row after the last that is used. -1: to the end."}),
+      integer(&Settings::start_column, {0, kMaxPixel},
+              {"start-column", "column", "The first raw column that is used."}),
+      integer(
+          &Settings::end_column, {-1, kMaxPixel},
+          {"end-column", "column", "The raw column after the last that is used. -1: to the end."}),
+      choice(&Settings::fbp_filter, FbpFilter{}, kFbpFilterNames,
+             {"fbp-filter", "", "The window that multiplies the ramp filter."}),
+      number(&Settings::pixel_size_um, {0, 1e6},
+             {"pixel-size", "micrometres",
+              "The size of a raw pixel at the sample. With it, attenuation is per millimetre. "
+              "0: not known, and attenuation is per raw pixel."}),
+      choice(&Settings::dtype, DType::kFloat16, kFloatNames,
+             {"dtype", "", "The type of slices and volumes."}),
+      choice(&Settings::precision, DType::kFloat16, kFloatNames,
+             {"precision", "",
+              "The type in which filtered views are stored. Not set: float16 on a GPU, float32 on "
+              "the CPU."}),
+      choice(&Settings::reconstruction_algorithm, Method{}, kMethodNames,
+             {"reconstruction-algorithm", "",
+              "How volumes are made: by direct backprojection (linerec), through Fourier space "
+              "(fourierrec), or by the quicker of the two. Slices always use linerec."}),
+      choice(&Settings::interpolation, Interpolation{}, kInterpolationNames,
+             {"interpolation", "", "How direct backprojection reads between detector pixels."}),
+      flag(&Settings::circle_mask,
+           {"circle-mask", "", "Sets voxels outside the field of view to 0."}),
+      integer(&Settings::slice_size, {1, 32768},
+              {"slice-size", "voxels",
+               "The edge of a slice, which is centred on the axis. Not set: the cropped, binned "
+               "width."}),
+      flag(&Settings::marker_pixels,
+           {"marker-pixels", "",
+            "Takes uint16 and uint32 pixels with all bits set as gaps, and fills them from their "
+            "neighbours."}),
+      live_only(number(&Settings::angle_step_deg, {-180, 180},
+                       {"angle-step", "degrees",
+                        "A projection that carries no angle gets its frame number times this. Not "
+                        "set: such projections are discarded."})),
+      live_only(choice(&Settings::window_mode, WindowMode{}, kWindowModeNames,
+                       {"window-mode", "",
+                        "Whether results come from the latest span (continuous) or from the last "
+                        "complete one (discrete)."})),
+      live_only(number(&Settings::window_span_deg, {1, 3600},
+                       {"window-span", "degrees",
+                        "The arc that the window holds. Not set: 180, unless window-views is."})),
+      live_only(integer(&Settings::window_views, {1, 1000000},
+                        {"window-views", "views",
+                         "The window's span as a count of frame numbers instead of an arc."})),
+  };
+}
+
+void require_span(std::string_view axis, int start, int end) {
+  if (end != -1 && end <= start) {
+    fail(ErrorCode::kInvalidArgument, "end-{0} ({1}) must be above start-{0} ({2}), or -1", axis,
+         end, start);
+  }
+}
+
+}  // namespace
+
+std::span<SettingInfo const> setting_table() {
+  static std::vector<SettingInfo> const table = make_table();
+  return table;
+}
+
+SettingInfo const& find_setting(std::string_view name) {
+  std::vector<std::string> names;
+  for (SettingInfo const& row : setting_table()) {
+    if (row.name == name || row.key() == name) return row;
+    names.emplace_back(row.name);
+  }
+  fail(ErrorCode::kInvalidArgument, "there is no setting '{:.80}'{}", name, suggest(name, names));
+}
+
+void set_setting(Settings& settings, std::string_view name, SettingValue const& value) {
+  find_setting(name).set(settings, value);
+}
+
+void validate(Settings const& settings) {
+  Settings copy;  // Each row's own limits hold for members that were assigned directly, too.
+  for (SettingInfo const& row : setting_table()) row.set(copy, row.get(settings));
+
+  require_span("row", settings.start_row, settings.end_row);
+  require_span("column", settings.start_column, settings.end_column);
+  if (settings.pixel_size_um > 0 && settings.pixel_size_um < 1e-6) {
+    fail(ErrorCode::kInvalidArgument, "pixel-size is in micrometres, and {} is too small to be one",
+         settings.pixel_size_um);
+  }
+  if (settings.angle_step_deg && std::abs(*settings.angle_step_deg) < 1e-4) {
+    fail(ErrorCode::kInvalidArgument, "angle-step must be at least 0.0001 degrees either way");
+  }
+  if (settings.window_span_deg && settings.window_views) {
+    fail(ErrorCode::kInvalidArgument,
+         "window-span and window-views cannot both be set: set one of them to 'default'");
+  }
+  if (settings.reconstruction_algorithm == Method::kFourier &&
+      settings.interpolation == Interpolation::kNearest) {
+    fail(ErrorCode::kInvalidArgument,
+         "interpolation 'nearest' needs direct backprojection, but reconstruction-algorithm is "
+         "'fourierrec'");
+  }
+}
+
+}  // namespace halfturn

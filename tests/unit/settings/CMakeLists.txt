@@ -1,0 +1,1 @@
+halfturn_test(settings halfturn_settings)

@@ -1,0 +1,156 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <limits>
+#include <sstream>
+
+#include "pipeline/core/error.h"
+#include "pipeline/settings/resolve.h"
+#include "pipeline/settings/table.h"
+
+namespace halfturn {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using Changes = std::vector<std::pair<std::string, std::string>>;
+
+constexpr FrameFormat kDetector{16, 128, DType::kUint16};
+
+ResolvedSettings resolved(Changes const& changes) {
+  Settings settings;
+  for (auto const& [name, text] : changes) set_setting(settings, name, text);
+  return resolve(settings, kDetector, DType::kFloat32);
+}
+
+std::string refusal(Changes const& changes) {
+  try {
+    resolved(changes);
+  } catch (Error const& error) {
+    EXPECT_EQ(error.code(), ErrorCode::kInvalidArgument);
+    return error.what();
+  }
+  return "accepted";
+}
+
+SettingValue other_value(SettingInfo const& row) {
+  switch (row.type) {
+    case SettingType::kBool:
+      return !std::get<bool>(row.get({}));
+    case SettingType::kInteger:
+      return std::int64_t{2};
+    case SettingType::kNumber:
+      return 10.0 / 3;
+    default:
+      return std::string(row.choices[row.print({}) == row.choices[0] ? 1 : 0]);
+  }
+}
+
+TEST(SettingTable, EachRowOwnsOneMemberAndReadsBackWhatItPrints) {
+  for (SettingInfo const& row : setting_table()) {
+    SCOPED_TRACE(row.name);
+    Settings settings;
+    row.set(settings, other_value(row));
+    EXPECT_EQ(row.get(settings), other_value(row));
+    for (SettingInfo const& other : setting_table()) {
+      EXPECT_EQ(other.get(settings) == other.get({}), &other != &row) << other.name;
+    }
+
+    Settings copy;
+    set_setting(copy, row.key(), row.print(settings));
+    EXPECT_EQ(copy, settings);
+
+    row.set(settings, {});
+    row.set(copy, "default");
+    EXPECT_EQ(settings, Settings{});
+    EXPECT_EQ(copy, Settings{});
+  }
+}
+
+TEST(SettingTable, EachSettingForStoredScansChangesWhatIsResolved) {
+  for (SettingInfo const& row : setting_table()) {
+    Settings settings;
+    row.set(settings, other_value(row));
+    if (row.name == "end-column") settings.end_column = 100;  // The axis must stay inside.
+    EXPECT_EQ(resolve(settings, kDetector, DType::kFloat32) == resolved({}), row.live_only)
+        << row.name;
+  }
+}
+
+TEST(SettingTable, NumbersOutOfRangeAreRefusedByName) {
+  for (SettingInfo const& row : setting_table()) {
+    std::string const name(row.name);
+    for (char const* text : {"nan", "inf", "-1e9", "9223372036854775807", "", "1x"}) {
+      EXPECT_THAT(refusal({{name, text}}), HasSubstr(name)) << text;
+    }
+  }
+  EXPECT_THAT(refusal({{"binning", "1.5"}}), HasSubstr("whole number from 0 to 4, not '1.5'"));
+  EXPECT_THAT(refusal({{"angle-step", "0"}}), HasSubstr("angle-step"));
+  EXPECT_THAT(refusal({{"window-views", "0"}}), HasSubstr("window-views"));
+  EXPECT_THROW(validate({.pixel_size_um = std::numeric_limits<double>::quiet_NaN()}), Error);
+  EXPECT_THROW(validate({.dtype = DType::kUint8}), Error);
+}
+
+TEST(SettingTable, SlipsGetTheNearestName) {
+  EXPECT_THAT(refusal({{"rotation-axes", "3"}}), HasSubstr("'rotation-axis'"));
+  EXPECT_THAT(refusal({{"fbp-filter", "shep"}}), HasSubstr("'shepp'"));
+}
+
+TEST(Resolve, DefaultsComeFromTheDetector) {
+  ResolvedSettings const result = resolved({});
+  EXPECT_EQ(result.beam, (ParallelBeam{{0, 0, 16, 128, 1}, 63.5}));
+  EXPECT_EQ(result.volume.grid.shape, (Extent3{16, 128, 128}));
+  EXPECT_EQ(result.unit, "1/pixel");
+  EXPECT_EQ(resolve({}, kDetector, DType::kFloat16).filter.precision, DType::kFloat16);
+}
+
+TEST(Resolve, CropAndBinningLeaveTheAxisOnTheRawDetector) {
+  ResolvedSettings const result = resolved({{"binning", "1"},
+                                            {"start-row", "3"},
+                                            {"start-column", "10"},
+                                            {"end-column", "101"},
+                                            {"pixel-size", "2.5"}});
+  EXPECT_EQ(result.beam, (ParallelBeam{{3, 10, 6, 45, 2}, 63.5}));
+  EXPECT_EQ(result.volume.grid.shape, (Extent3{6, 45, 45}));
+  EXPECT_EQ(result.unit, "1/mm");
+  EXPECT_DOUBLE_EQ(result.volume.options.pixel_length, 0.0025);
+  EXPECT_DOUBLE_EQ(result.voxel_size_um, 5);
+}
+
+TEST(Resolve, WhatCannotWorkIsRefusedWithTheSizes) {
+  EXPECT_THAT(refusal({{"end-row", "17"}}), AllOf(HasSubstr("end-row is 17"), HasSubstr("16")));
+  EXPECT_THAT(refusal({{"start-column", "128"}}), HasSubstr("start-column is 128"));
+  EXPECT_THAT(refusal({{"start-row", "8"}, {"end-row", "8"}}), HasSubstr("must be above"));
+  EXPECT_THAT(refusal({{"end-row", "3"}, {"binning", "2"}}), HasSubstr("binning takes 4 rows"));
+  EXPECT_THAT(refusal({{"rotation-axis", "263.5"}}), HasSubstr("0 to 127"));
+  EXPECT_THAT(refusal({{"window-span", "90"}, {"window-views", "9"}}), HasSubstr("both"));
+  EXPECT_THAT(refusal({{"interpolation", "nearest"}, {"reconstruction-algorithm", "fourierrec"}}),
+              HasSubstr("needs direct"));
+}
+
+TEST(SettingsPage, ListsTheTable) {
+  std::ostringstream page;
+  page << std::ifstream("docs/settings.md").rdbuf();
+  if (page.str().empty()) GTEST_SKIP() << "docs/settings.md is not below the working directory";
+
+  std::string table = "| Name | Takes | Default | Meaning |\n|---|---|---|---|\n";
+  for (SettingInfo const& row : setting_table()) {
+    std::string takes = fmt::format("`{}`", fmt::join(row.choices, "`, `"));
+    if (row.type == SettingType::kBool) takes = "`true`, `false`";
+    if (row.type == SettingType::kInteger) takes = "whole number";
+    if (row.type == SettingType::kNumber) takes = "number";
+    if (!row.unit.empty()) takes += fmt::format(" ({})", row.unit);
+    std::string const preset = row.print({});
+    table += fmt::format("| `{}` | {} | {} | {}{} |\n", row.name, takes,
+                         preset == "default" ? "not set" : "`" + preset + "`", row.help,
+                         row.live_only ? " Live only." : "");
+  }
+  EXPECT_TRUE(page.str().find(table + "\n") != std::string::npos)
+      << "docs/settings.md should hold this table:\n"
+      << table;
+}
+
+}  // namespace
+}  // namespace halfturn
