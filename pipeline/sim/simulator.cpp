@@ -98,9 +98,11 @@ std::optional<FeedItem> Simulator::next() {
       ended_ = true;
     }
   }
-  if (ready_.empty()) return std::nullopt;
-  FeedItem item = std::move(ready_.front());
-  ready_.pop_front();
+  std::optional<FeedItem> item;
+  if (!ready_.empty()) {
+    item.emplace(std::move(ready_.front()));
+    ready_.pop_front();
+  }
   return item;
 }
 
