@@ -1,0 +1,26 @@
+# docs/deployment.md says how to build and run this image.
+
+FROM nvidia/cuda:13.0.1-devel-ubuntu24.04 AS build
+WORKDIR /src
+COPY scripts/install-packages scripts/packages.txt scripts/
+RUN scripts/install-packages build
+COPY . .
+# Naming the module makes a build without it fail.
+RUN cmake --preset program \
+    && cmake --build --preset program --parallel "$(scripts/jobs)" --target all halfturn_cuda \
+    && cmake --install build --prefix /opt/halfturn --strip \
+    && scripts/copy-libraries /opt/halfturn
+
+FROM nvidia/cuda:13.0.1-base-ubuntu24.04
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libcufft-13-0 libnvjitlink-13-0 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --home-dir /data --shell /usr/sbin/nologin halfturn \
+    && install -d -o halfturn -g halfturn /data
+COPY --from=build /opt/halfturn /opt/halfturn
+ENV PATH=/opt/halfturn/bin:$PATH
+USER 10001
+WORKDIR /data
+VOLUME /data
+ENTRYPOINT ["halfturn"]
+CMD ["--help"]
