@@ -1,0 +1,10 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(halfturn ${sources})
+target_link_libraries(halfturn PRIVATE
+  halfturn_client
+  halfturn_server
+  CLI11::CLI11
+  nlohmann_json::nlohmann_json)

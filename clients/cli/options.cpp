@@ -1,0 +1,93 @@
+#include "clients/cli/options.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "clients/cli/interrupt.h"
+#include "pipeline/core/error.h"
+#include "pipeline/settings/table.h"
+
+namespace halfturn::cli {
+namespace {
+
+std::string flag_of(SettingInfo const& setting) { return fmt::format("--{}", setting.name); }
+
+std::string value_name(SettingInfo const& setting) {
+  switch (setting.type) {
+    case SettingType::kBool:
+      return "true|false";
+    case SettingType::kChoice:
+      return fmt::format("{}", fmt::join(setting.choices, "|"));
+    case SettingType::kInteger:
+      return "N";
+    default:
+      return "NUMBER";
+  }
+}
+
+}  // namespace
+
+Options settings_options(bool live) {
+  Options options{{.name = "--config",
+                   .value = "FILE",
+                   .help = "A TOML file whose keys are the names of flags. Flags override it."}};
+  for (auto const& setting : setting_table()) {
+    if (setting.live_only && !live) continue;
+    bool const has_default = !std::holds_alternative<std::monostate>(setting.get({}));
+    options.push_back({.name = flag_of(setting),
+                       .value = value_name(setting),
+                       .help = std::string(setting.help),
+                       .fallback = has_default ? setting.print({}) : "",
+                       .group = "Settings"});
+  }
+  return options;
+}
+
+Settings read_settings(Arguments const& arguments, Settings settings) {
+  for (auto const& setting : setting_table()) {
+    auto const flag = flag_of(setting);
+    if (!arguments.has(flag)) continue;
+    try {
+      setting.set(settings, arguments.text(flag));
+    } catch (Error const& error) {
+      auto const label = arguments.label(flag);
+      if (label == flag) throw;
+      fail(error.code(), "{}: {}", label.substr(0, label.rfind(':')), error.what());
+    }
+  }
+  return settings;
+}
+
+Options backend_options() {
+  return {{.name = "--backend",
+           .help = "auto takes the GPU where there is one. cuda never falls back to the CPU.",
+           .fallback = "auto",
+           .choices = {"auto", "cuda", "cpu"}},
+          {.name = "--device", .value = "N", .help = "Which GPU to use.", .fallback = "0"},
+          {.name = "--memory-budget",
+           .value = "SIZE",
+           .help = "The most device memory to use (on the CPU: memory), such as 8G. Default: most "
+                   "of what is free."}};
+}
+
+server::BackendChoice read_backend(Arguments const& arguments) {
+  BackendOptions options{.device = static_cast<int>(arguments.integer("--device", 0))};
+  if (arguments.has("--memory-budget")) options.memory_limit = arguments.bytes("--memory-budget");
+  return server::choose_backend(arguments.text("--backend"), options);
+}
+
+Options server_options() {
+  return {{.name = "--server",
+           .value = "HOST:PORT",
+           .help = "The daemon's gRPC address. HALFTURN_SERVER in the environment gives it too.",
+           .fallback = std::string(client::kDefaultAddress)}};
+}
+
+client::Connection connect(Arguments const& arguments) {
+  char const* const inherited = std::getenv("HALFTURN_SERVER");
+  bool const inherit = !arguments.has("--server") && inherited != nullptr && *inherited != '\0';
+  return client::Connection(inherit ? inherited : arguments.text("--server"), interruption());
+}
+
+}  // namespace halfturn::cli

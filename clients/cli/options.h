@@ -1,0 +1,27 @@
+#pragma once
+
+// Options that several commands have, each beside the function that reads it.
+
+#include "clients/cli/command.h"
+#include "clients/cpp/connection.h"
+#include "pipeline/settings/settings.h"
+#include "server/backend_choice.h"
+
+namespace halfturn::cli {
+
+/// A flag for each row of the settings table, and `--config`. Without `live`, the settings that
+/// concern only a stream are left out.
+Options settings_options(bool live = true);
+/// `settings`, changed by those that were given. They are not yet validated together.
+Settings read_settings(Arguments const& arguments, Settings settings = {});
+
+/// `--backend`, `--device` and `--memory-budget`.
+Options backend_options();
+server::BackendChoice read_backend(Arguments const& arguments);
+
+/// `--server`.
+Options server_options();
+/// From here on, a signal cancels the connection's calls instead of ending the process.
+client::Connection connect(Arguments const& arguments);
+
+}  // namespace halfturn::cli

@@ -1,0 +1,1 @@
+halfturn_library(client PUBLIC halfturn_proto)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "pipeline/backend/backend.h"
+
+namespace halfturn::server {
+
+struct BackendChoice {
+  std::shared_ptr<Backend> backend;
+  std::string explanation;  ///< One line for users: which backend this is, and why.
+};
+
+/// `name` is "auto", "cuda" or "cpu". "auto" takes the GPU where there is a usable one. "cuda"
+/// never falls back: it throws `kUnavailable`, saying what is missing.
+BackendChoice choose_backend(std::string_view name, BackendOptions const& options = {});
+
+}  // namespace halfturn::server

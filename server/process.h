@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+namespace halfturn::server {
+
+/// Such as "0.1.0".
+std::string_view version();
+
+/// Makes malloc recycle blocks of a frame's size. ZeroMQ and gRPC allocate one for each message,
+/// and fresh pages from the kernel cost more than the copy into them.
+void keep_large_allocations();
+
+}  // namespace halfturn::server
