@@ -1,9 +1,7 @@
 # `cmake --install` gives the program and the CUDA module. The component `checks`, which is
 # installed only on request, adds those of the benchmark and test programs that have been built.
 
-if(TARGET halfturn)
-  install(TARGETS halfturn RUNTIME DESTINATION bin OPTIONAL)
-endif()
+install(TARGETS halfturn RUNTIME DESTINATION bin OPTIONAL)
 
 if(TARGET halfturn_cuda)
   # The toolkit's libraries are often not on the loader's path.
@@ -14,7 +12,7 @@ if(TARGET halfturn_cuda)
 endif()
 
 get_property(checks GLOBAL PROPERTY HALFTURN_TEST_PROGRAMS)
-foreach(program IN LISTS checks ITEMS halfturn-bench halfturn_bench)
+foreach(program IN LISTS checks ITEMS halfturn-bench)
   if(TARGET ${program})
     install(TARGETS ${program} RUNTIME DESTINATION bin COMPONENT checks EXCLUDE_FROM_ALL OPTIONAL)
   endif()
