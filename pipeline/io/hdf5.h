@@ -51,6 +51,10 @@ class Handle {
   Id id_ = -1;
 };
 
+/// Opens a file to read, even one whose writer is still running or was killed. Throws `kNotFound`
+/// or `kIo`, saying why.
+Handle open_file(std::string const& path);
+
 /// The datatype of `dtype` in the host's byte order. float16 is the one that h5py knows.
 Handle datatype(DType dtype);
 
@@ -71,6 +75,13 @@ Handle write_scalar(Id parent, std::string const& path, AttributeValue const& va
 
 Handle try_open_dataset(Id parent, std::string const& path);
 Handle try_open_group(Id parent, std::string const& path);
+
+/// The names of a group's links, and of an object's attributes, in alphabetical order.
+std::vector<std::string> members(Id group);
+std::vector<std::string> attribute_names(Id object);
+
+/// Where an object lies in its file, for messages.
+std::string path_of(Id object);
 
 std::vector<std::uint64_t> shape_of(Id dataset);
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "pipeline/frame/frame.h"
@@ -28,6 +29,9 @@ struct ScanInfo {
   /// Reading any row of a projection costs as much as reading the whole block of this many rows
   /// that it lies in: 1, unless the file is compressed.
   int block_rows = 1;
+  int block_frames = 1;  ///< Likewise for neighbouring projections.
+  /// The settings that one of our recordings was taken with, as keys and text.
+  std::vector<std::pair<std::string, std::string>> settings;
   /// Every guess and oddity, as sentences to show to the user.
   std::vector<std::string> notes;
 

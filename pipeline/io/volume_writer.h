@@ -26,7 +26,7 @@ struct VolumeDescription {
 /// What to do where the output's name is taken.
 enum class IfExists {
   kRefuse,
-  kReplaceOurs,  ///< Replace an empty file or folder, or an earlier output. Refuse anything else.
+  kReplaceOurs,  ///< Replace an empty file or an earlier output, and nothing else.
 };
 
 /// Writes under a temporary name that ends in ".partial". Only `commit` gives the output its real
@@ -42,9 +42,9 @@ class VolumeWriter {
   virtual void commit() = 0;
 };
 
-/// An HDF5 file for a name that ends in .h5, .hdf5, .hdf, .nx or .nxs, and else a folder of TIFFs
-/// named recon_00000.tiff and so on. Creates missing parents. Throws `kAlreadyExists`, or
-/// `kResourceExhausted` where the disk has too little room.
+/// An HDF5 file for a name that ends in .h5, .hdf5, .hdf, .nx or .nxs; one slice for .tif or .tiff;
+/// and else a folder of TIFFs named recon_00000.tiff and so on. Creates missing parents. Throws
+/// `kAlreadyExists`, or `kResourceExhausted` where the disk has too little room.
 std::unique_ptr<VolumeWriter> make_volume_writer(std::filesystem::path const& path,
                                                  VolumeDescription const& description,
                                                  IfExists if_exists = IfExists::kReplaceOurs);

@@ -1,0 +1,32 @@
+#include "pipeline/io/frame_stack.h"
+
+#include <cstring>
+
+namespace halfturn {
+namespace {
+
+class ConstantStack final : public FrameStack {
+ public:
+  ConstantStack(int rows, int columns, float value)
+      : info_{.frames = 1, .format = {rows, columns, DType::kFloat32}}, row_(columns, value) {}
+
+  StackInfo const& info() const override { return info_; }
+
+  void read(StackRange const& range, DType /*dtype*/, std::byte* pixels) const override {
+    std::size_t const bytes = info_.format.row_bytes();
+    for (int row = 0; row < range.rows; ++row)
+      std::memcpy(pixels + row * bytes, row_.data(), bytes);
+  }
+
+ private:
+  StackInfo info_;
+  std::vector<float> row_;
+};
+
+}  // namespace
+
+std::shared_ptr<FrameStack const> make_constant_stack(int rows, int columns, float value) {
+  return std::make_shared<ConstantStack>(rows, columns, value);
+}
+
+}  // namespace halfturn

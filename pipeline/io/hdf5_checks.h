@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipeline/io/hdf5.h"
+
+/// Finds out beforehand what HDF5 would report late, obscurely or not at all. Hold a `Lock`.
+namespace halfturn::hdf5 {
+
+/// Empty where nothing has that name. Throws `kNotFound`, naming the missing file, where the way
+/// there leads over a dangling link.
+Handle open_linked_dataset(Id parent, std::string const& path);
+
+/// The ids of the filters that a dataset's own chunks went through, in the order of writing.
+std::vector<int> filters_of(Id dataset);
+
+/// Throws for a missing filter, and for a missing source of a virtual dataset, which would read as
+/// zeros. Returns whether any of the data is compressed.
+bool require_readable(Id dataset);
+
+}  // namespace halfturn::hdf5
