@@ -1,7 +1,16 @@
+find_package(Boost CONFIG REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 
 halfturn_library(server
-  PUBLIC halfturn_proto halfturn_settings
-  PRIVATE halfturn_backend $<TARGET_NAME_IF_EXISTS:halfturn_cpu> tomlplusplus::tomlplusplus)
+  PUBLIC halfturn_engine halfturn_io halfturn_proto halfturn_settings halfturn_transport
+  PRIVATE
+    halfturn_cpu
+    Boost::headers
+    gRPC::grpc++_reflection
+    prometheus-cpp::core
+    spdlog::spdlog
+    tomlplusplus::tomlplusplus)
 set_source_files_properties(process.cpp PROPERTIES
   COMPILE_DEFINITIONS HALFTURN_VERSION="${PROJECT_VERSION}")

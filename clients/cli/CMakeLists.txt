@@ -6,5 +6,6 @@ add_executable(halfturn ${sources})
 target_link_libraries(halfturn PRIVATE
   halfturn_client
   halfturn_server
+  halfturn_sim
   CLI11::CLI11
   nlohmann_json::nlohmann_json)

@@ -7,6 +7,12 @@ Command root_command() {
                .summary = "Live X-ray tomography: a volume for every half-turn of the sample.",
                .details = "Start with 'halfturn demo'. Each command has its own --help."};
   // In the order of the help.
+  root.subcommands.push_back(demo_command());
+  root.subcommands.push_back(serve_command());
+  root.subcommands.push_back(status_command());
+  root.subcommands.push_back(set_command());
+  root.subcommands.push_back(slice_command());
+  root.subcommands.push_back(volume_command());
   return root;
 }
 

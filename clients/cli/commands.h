@@ -7,4 +7,11 @@ namespace halfturn::cli {
 /// The whole program. Each command below has a file of its own, and a line in commands.cpp.
 Command root_command();
 
+Command demo_command();
+Command serve_command();
+Command status_command();
+Command set_command();
+Command slice_command();
+Command volume_command();
+
 }  // namespace halfturn::cli

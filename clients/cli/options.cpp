@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cstdlib>
+#include <sstream>
 
 #include "clients/cli/interrupt.h"
 #include "pipeline/core/error.h"
@@ -75,6 +77,32 @@ server::BackendChoice read_backend(Arguments const& arguments) {
   BackendOptions options{.device = static_cast<int>(arguments.integer("--device", 0))};
   if (arguments.has("--memory-budget")) options.memory_limit = arguments.bytes("--memory-budget");
   return server::choose_backend(arguments.text("--backend"), options);
+}
+
+Option box_option() {
+  return {.name = "--box",
+          .value = "Z0:Z1,Y0:Y1,X0:X1",
+          .help =
+              "A block of the volume: its slices, rows and columns, in voxels at the current "
+              "settings. Ends are exclusive. Default: the whole volume."};
+}
+
+Box read_box(Arguments const& arguments) {
+  std::istringstream text(arguments.text("--box"));
+  std::array<int, 3> first{};
+  std::array<int, 3> end{};
+  for (std::size_t i = 0; i < 3; ++i) {
+    char comma = ',';
+    char colon = 0;
+    if (i > 0) text >> comma;
+    text >> first.at(i) >> colon >> end.at(i);
+    if (!text || comma != ',' || colon != ':' || first.at(i) < 0 || end.at(i) <= first.at(i) ||
+        (i == 2 && !text.eof())) {
+      arguments.refuse("--box", "three ranges that are not empty, such as 0:8,100:164,0:512");
+    }
+  }
+  return {{first[0], first[1], first[2]},
+          {end[0] - first[0], end[1] - first[1], end[2] - first[2]}};
 }
 
 Options server_options() {

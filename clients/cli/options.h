@@ -4,6 +4,7 @@
 
 #include "clients/cli/command.h"
 #include "clients/cpp/connection.h"
+#include "pipeline/core/extent.h"
 #include "pipeline/settings/settings.h"
 #include "server/backend_choice.h"
 
@@ -18,6 +19,10 @@ Settings read_settings(Arguments const& arguments, Settings settings = {});
 /// `--backend`, `--device` and `--memory-budget`.
 Options backend_options();
 server::BackendChoice read_backend(Arguments const& arguments);
+
+/// `--box`, as NumPy writes slices.
+Option box_option();
+Box read_box(Arguments const& arguments);
 
 /// `--server`.
 Options server_options();

@@ -2,6 +2,7 @@
 
 // What the clients of all services share. This header includes gRPC: keep it to .cpp files.
 
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/support/status.h>
 #include <grpcpp/support/sync_stream.h>

@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <csignal>
+
+#include "clients/cli/commands.h"
+#include "clients/cli/daemon_options.h"
+#include "clients/cli/interrupt.h"
+#include "pipeline/core/error.h"
+#include "server/log.h"
+
+namespace halfturn::cli {
+namespace {
+
+std::vector<ZmqSourceOptions> read_sources(Arguments const& arguments) {
+  auto const endpoints = arguments.texts("--source");
+  bool const pull = arguments.text("--socket") == "pull";
+  std::vector<ZmqSourceOptions> sources;
+  for (auto const& endpoint : endpoints) {
+    if (std::ranges::count(endpoints, endpoint) > 1 && !endpoint.ends_with(":0")) {
+      fail(ErrorCode::kInvalidArgument, "{} names {} twice", arguments.label("--source"), endpoint);
+    }
+    sources.push_back({.endpoint = endpoint,
+                       .socket = pull ? SocketKind::kPushPull : SocketKind::kPubSub,
+                       .bind = arguments.has("--source-bind"),
+                       .protocol = arguments.text("--protocol")});
+  }
+  return sources;
+}
+
+void serve(Arguments const& arguments) {
+  auto const stop = interruption();
+  std::signal(SIGPIPE, SIG_IGN);  // Losing the reader of its log must not end a daemon.
+  auto sources = read_sources(arguments);
+  auto const reorder_horizon = arguments.integer("--reorder-horizon", 1, 65536);
+  auto const staging_bytes = arguments.bytes("--staging-budget");
+  auto options = read_daemon_options(arguments);
+  options.sources = std::move(sources);
+  options.engine.reorder_horizon = static_cast<int>(reorder_horizon);
+  options.engine.staging_bytes = staging_bytes;
+
+  server::Daemon daemon(options);
+  auto const status = daemon.status();
+  for (auto const& source : status.sources()) {
+    server::log(Severity::kInfo, fmt::format("taking frames from {} ({})", source.endpoint(),
+                                             arguments.text("--socket")));
+  }
+  server::log(Severity::kInfo,
+              fmt::format("serving gRPC on {} and HTTP on http://{}/", daemon.rpc_address().text(),
+                          daemon.http_address().text()));
+  daemon.run(stop);
+  server::log(Severity::kInfo, "stopping");
+}
+
+}  // namespace
+
+Command serve_command() {
+  EngineOptions const defaults;
+  Options const own{
+      {.name = "--source",
+       .value = "ENDPOINT",
+       .help = "Where frames come from: tcp://HOST:PORT or ipc://PATH. Several are merged by frame "
+               "number, and high rates need several.",
+       .required = true,
+       .repeated = true},
+      {.name = "--socket",
+       .help = "The ZeroMQ socket. pull takes its frames away from any other receiver, such as a "
+               "file writer.",
+       .fallback = "sub",
+       .choices = {kReceiverSocketNames.begin(), kReceiverSocketNames.end()}},
+      {.name = "--source-bind", .help = "Binds the endpoints, for senders that connect."},
+      {.name = "--protocol",
+       .help = "How frames are encoded.",
+       .fallback = "auto",
+       .choices = {kProtocolNames.begin(), kProtocolNames.end()}},
+      {.name = "--reorder-horizon",
+       .value = "FRAMES",
+       .help = "How far a frame's number may lag. One that lags more starts a new scan.",
+       .fallback = std::to_string(defaults.reorder_horizon)},
+      {.name = "--staging-budget",
+       .value = "SIZE",
+       .help = "The most host memory for frames on their way to the device.",
+       .fallback = fmt::format("{}M", defaults.staging_bytes >> 20)},
+  };
+  return {.name = "serve",
+          .summary = "Runs the daemon: frames in over ZeroMQ, slices and volumes out over gRPC.",
+          .details = "Example: halfturn serve --source tcp://detector:5555 --angle-step 0.6",
+          .options = join({own, daemon_options()}),
+          .run = serve};
+}
+
+}  // namespace halfturn::cli

@@ -1,0 +1,114 @@
+#include "server/daemon.h"
+
+#include <condition_variable>
+#include <optional>
+
+#include "pipeline/engine/engine.h"
+#include "server/data_dir.h"
+#include "server/http/http_server.h"
+#include "server/log.h"
+#include "server/metrics/status_metrics.h"
+#include "server/rpc/rpc_server.h"
+#include "server/rpc/services.h"
+#include "server/rpc/streams.h"
+#include "server/status_reader.h"
+#include "server/status_text.h"
+
+namespace halfturn::server {
+namespace {
+
+std::vector<std::unique_ptr<Feature>> make_features(FeatureContext const& context) {
+  std::vector<std::unique_ptr<Feature>> features;
+  features.push_back(make_acquisition_service(context));
+  features.push_back(make_reconstruction_service(context));
+  return features;
+}
+
+EngineOptions with_log(EngineOptions options) {
+  if (!options.log) options.log = log;
+  return options;
+}
+
+}  // namespace
+
+/// Members are destroyed from the last: each may use those above it.
+class Daemon::Parts {
+ public:
+  explicit Parts(DaemonOptions const& options)
+      : data_dir(options.data_dir), engine(with_log(options.engine)) {}
+
+  /// Also winds up a daemon whose `start` has failed.
+  ~Parts() {
+    if (rpc) rpc->mark_stopping();
+    streams.stop();
+    for (auto const& source : sources) source->stop();
+    engine.stop();
+    for (auto const& feature : features) feature->stop();
+  }
+
+  void start(DaemonOptions const& options) {
+    http.emplace(options.http);
+    for (auto const& source : options.sources) sources.push_back(make_zmq_source(source));
+    features = make_features({engine, data_dir, streams, status});
+    std::vector<grpc::Service*> services;
+    for (auto const& feature : features) {
+      for (auto* service : feature->services()) services.push_back(service);
+    }
+    rpc.emplace(options.rpc, services);
+    for (auto const& source : sources) source->start(engine);
+    http->start([this](std::string const& path) { return respond(path); });
+  }
+
+  DataDir data_dir;
+  Engine engine;
+  Streams streams;
+  std::vector<std::unique_ptr<FrameSource>> sources;
+  std::vector<std::unique_ptr<Feature>> features;
+  StatusReader status{engine, data_dir, streams, sources, features};
+  std::optional<RpcServer> rpc;
+  std::optional<HttpServer> http;
+
+ private:
+  HttpResponse respond(std::string const& path) {
+    if (path == "/") return {.body = "halfturn\n\n" + status_text(status.read())};
+    if (path == "/healthz") {
+      auto const trouble = streams.stopping() ? "stopping" : engine.status().fault;
+      if (trouble.empty()) return {.body = "ok\n"};
+      return {.status = 503, .body = trouble + "\n"};
+    }
+    if (path == "/metrics") {
+      Metrics metrics;
+      add_status_metrics(status.read(), metrics);
+      for (auto const& feature : features) feature->add_metrics(metrics);
+      add_process_metrics(metrics);
+      return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics.text()};
+    }
+    return {.status = 404, .body = "not found: there are /, /metrics and /healthz\n"};
+  }
+};
+
+Daemon::Daemon(DaemonOptions const& options) : parts_(std::make_unique<Parts>(options)) {
+  parts_->start(options);
+}
+
+Daemon::~Daemon() = default;
+
+Address const& Daemon::rpc_address() const { return parts_->rpc->address(); }
+Address const& Daemon::http_address() const { return parts_->http->address(); }
+Engine& Daemon::engine() { return parts_->engine; }
+v1::Status Daemon::status() { return parts_->status.read(); }
+
+void Daemon::run(std::stop_token const& stop,
+                 std::function<void(v1::Status const&)> const& report) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any stopped;
+  while (!stop.stop_requested()) {
+    auto const now = status();
+    if (!now.fault().empty()) fail(ErrorCode::kDevice, "{}", now.fault());
+    if (report) report(now);
+    stopped.wait_for(lock, stop, std::chrono::milliseconds(200), [] { return false; });
+  }
+}
+
+}  // namespace halfturn::server

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <vector>
+
+#include "halfturn/v1/status.pb.h"
+#include "pipeline/engine/engine_options.h"
+#include "pipeline/transport/zmq_source.h"
+#include "server/address.h"
+
+namespace halfturn {
+class Engine;
+}
+
+namespace halfturn::server {
+
+struct DaemonOptions {
+  EngineOptions engine;  ///< Without a `log`, the engine writes to the daemon's.
+  std::vector<ZmqSourceOptions> sources;
+  Address rpc;
+  Address http;
+  std::filesystem::path data_dir;  ///< Empty: no files are written.
+};
+
+/// Sources, engine, features and listeners, joined. Thread-safe.
+class Daemon {
+ public:
+  /// Serves once it returns. Takes no frame from a source before all else has been set up.
+  explicit Daemon(DaemonOptions const& options);
+
+  /// Stops within seconds, whatever clients are doing. Open streams end as UNAVAILABLE.
+  ~Daemon();
+
+  /// These have the real ports.
+  Address const& rpc_address() const;
+  Address const& http_address() const;
+
+  Engine& engine();
+  v1::Status status();
+
+  /// Returns once `stop` is requested. Throws `kDevice` where the engine has failed for good, so
+  /// that the process ends and its supervisor starts another. `report` is called five times a
+  /// second.
+  void run(std::stop_token const& stop, std::function<void(v1::Status const&)> const& report = {});
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace halfturn::server

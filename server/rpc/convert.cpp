@@ -1,0 +1,193 @@
+#include "server/rpc/convert.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "pipeline/core/error.h"
+#include "server/rpc/settings_message.h"
+
+namespace halfturn::server {
+namespace {
+
+constexpr std::array kDataTypes{
+    std::pair{DType::kUint8, v1::DATA_TYPE_UINT8},
+    std::pair{DType::kUint16, v1::DATA_TYPE_UINT16},
+    std::pair{DType::kUint32, v1::DATA_TYPE_UINT32},
+    std::pair{DType::kFloat16, v1::DATA_TYPE_FLOAT16},
+    std::pair{DType::kFloat32, v1::DATA_TYPE_FLOAT32},
+};
+
+double finite(double value, std::string const& field) {
+  if (!std::isfinite(value)) {
+    fail(ErrorCode::kInvalidArgument, "{} must be a finite number, not {}", field, value);
+  }
+  return value;
+}
+
+int at_least(int least, int value, std::string const& field) {
+  if (value < least) {
+    fail(ErrorCode::kInvalidArgument, "{} must be at least {}, not {}", field, least, value);
+  }
+  return value;
+}
+
+VoxelPoint point_of(v1::VoxelPoint const& point, std::string const& field) {
+  return {finite(point.slice(), field + ".slice"), finite(point.row(), field + ".row"),
+          finite(point.column(), field + ".column")};
+}
+
+/// A step of nothing is a field that was forgotten, unless only one pixel lies that way.
+VoxelPoint step_of(v1::VoxelPoint const& step, int pixels, std::string const& field) {
+  auto const point = point_of(step, field);
+  if (pixels > 1 && point == VoxelPoint{}) {
+    fail(ErrorCode::kInvalidArgument, "{} must not be zero", field);
+  }
+  return point;
+}
+
+}  // namespace
+
+google::protobuf::Timestamp to_proto(WallTime time) {
+  auto const seconds = std::chrono::floor<std::chrono::seconds>(time);
+  google::protobuf::Timestamp message;
+  message.set_seconds(seconds.time_since_epoch().count());
+  message.set_nanos(static_cast<int>(Duration(time - seconds).count()));
+  return message;
+}
+
+v1::DataType to_proto(DType dtype) {
+  return std::ranges::find(kDataTypes, dtype, [](auto pair) { return pair.first; })->second;
+}
+
+v1::VoxelPoint to_proto(VoxelPoint const& point) {
+  v1::VoxelPoint message;
+  message.set_slice(point.slice);
+  message.set_row(point.row);
+  message.set_column(point.column);
+  return message;
+}
+
+v1::Extent to_proto(Extent3 const& extent) {
+  v1::Extent message;
+  message.set_slices(extent.slices);
+  message.set_rows(extent.rows);
+  message.set_columns(extent.columns);
+  return message;
+}
+
+v1::Box to_proto(Box const& box) {
+  v1::Box message;
+  message.mutable_first()->set_slice(box.first.slice);
+  message.mutable_first()->set_row(box.first.row);
+  message.mutable_first()->set_column(box.first.column);
+  *message.mutable_shape() = to_proto(box.shape);
+  return message;
+}
+
+v1::Plane to_proto(Plane const& plane) {
+  v1::Plane message;
+  *message.mutable_origin() = to_proto(plane.origin);
+  *message.mutable_row_step() = to_proto(plane.row_step);
+  *message.mutable_column_step() = to_proto(plane.column_step);
+  message.set_rows(plane.rows);
+  message.set_columns(plane.columns);
+  return message;
+}
+
+v1::Provenance to_proto(Provenance const& provenance) {
+  v1::Provenance message;
+  message.set_scan(provenance.scan);
+  message.set_first_frame(provenance.first_frame);
+  message.set_last_frame(provenance.last_frame);
+  message.set_views(provenance.views);
+  message.set_missing_frames(provenance.missing_frames);
+  message.set_first_angle(provenance.first_angle_deg);
+  message.set_last_angle(provenance.last_angle_deg);
+  message.set_coverage(provenance.coverage);
+  if (provenance.revision) {
+    message.set_settings_revision(provenance.revision->number);
+    *message.mutable_settings() = to_proto(provenance.revision->settings);
+  }
+  message.set_rotation_axis(provenance.rotation_axis);
+  message.set_voxel_size(provenance.voxel_size_um);
+  message.set_method(std::string(provenance.method));
+  message.set_calibration(provenance.calibration);
+  message.set_darks(provenance.darks);
+  message.set_flats(provenance.flats);
+  *message.mutable_first_frame_time() = to_proto(provenance.first_frame_time);
+  *message.mutable_last_frame_time() = to_proto(provenance.last_frame_time);
+  *message.mutable_create_time() = to_proto(provenance.made_time);
+  return message;
+}
+
+v1::ImageHeader image_header(Image const& image) {
+  v1::ImageHeader header;
+  auto& array = *header.mutable_array();
+  array.set_data_type(to_proto(image.dtype));
+  array.add_shape(image.rows);
+  array.add_shape(image.columns);
+  array.set_offset(image.range ? image.range->low : 0);
+  array.set_scale(image.range ? (image.range->high - image.range->low) / 255 : 1);
+  array.set_units(std::string(image.provenance.unit));
+  *header.mutable_provenance() = to_proto(image.provenance);
+  if (image.plane.rows > 0) *header.mutable_plane() = to_proto(image.plane);
+  return header;
+}
+
+std::optional<DType> from_proto(v1::DataType type, std::string const& field) {
+  if (type == v1::DATA_TYPE_UNSPECIFIED) return std::nullopt;
+  for (auto const& [dtype, value] : kDataTypes) {
+    if (value == type) return dtype;
+  }
+  fail(ErrorCode::kInvalidArgument, "{} has the unknown value {}", field, static_cast<int>(type));
+}
+
+Box from_proto(v1::Box const& box, std::string const& field) {
+  return {{at_least(0, box.first().slice(), field + ".first.slice"),
+           at_least(0, box.first().row(), field + ".first.row"),
+           at_least(0, box.first().column(), field + ".first.column")},
+          {at_least(1, box.shape().slices(), field + ".shape.slices"),
+           at_least(1, box.shape().rows(), field + ".shape.rows"),
+           at_least(1, box.shape().columns(), field + ".shape.columns")}};
+}
+
+Plane from_proto(v1::Plane const& plane, std::string const& field) {
+  return {point_of(plane.origin(), field + ".origin"),
+          step_of(plane.row_step(), plane.rows(), field + ".row_step"),
+          step_of(plane.column_step(), plane.columns(), field + ".column_step"),
+          at_least(1, plane.rows(), field + ".rows"),
+          at_least(1, plane.columns(), field + ".columns")};
+}
+
+Encoding from_proto(v1::Encoding const& encoding, std::string const& field) {
+  Encoding result{.dtype = from_proto(encoding.data_type(), field + ".data_type")};
+  if (result.dtype == DType::kUint16 || result.dtype == DType::kUint32) {
+    fail(ErrorCode::kInvalidArgument, "{}.data_type must be FLOAT32, FLOAT16 or UINT8", field);
+  }
+  if (!encoding.has_range()) return result;
+  if (result.dtype != DType::kUint8) {
+    fail(ErrorCode::kInvalidArgument, "{0}.range needs {0}.data_type to be UINT8", field);
+  }
+  result.range = {finite(encoding.range().low(), field + ".range.low"),
+                  finite(encoding.range().high(), field + ".range.high")};
+  if (result.range->high <= result.range->low) {
+    fail(ErrorCode::kInvalidArgument, "{}.range.high ({}) must be above low ({})", field,
+         result.range->high, result.range->low);
+  }
+  return result;
+}
+
+Duration from_proto(google::protobuf::Duration const& duration, std::string const& field,
+                    Duration least, Duration most) {
+  using Seconds = std::chrono::duration<double>;
+  Seconds const value(static_cast<double>(duration.seconds()) + duration.nanos() / 1e9);
+  if (value < Seconds(least) || value > Seconds(most)) {
+    fail(ErrorCode::kInvalidArgument, "{} must be from {} to {} seconds, not {}", field,
+         Seconds(least).count(), Seconds(most).count(), value.count());
+  }
+  return std::chrono::round<Duration>(value);
+}
+
+}  // namespace halfturn::server

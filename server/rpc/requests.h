@@ -1,0 +1,17 @@
+#pragma once
+
+// As convert.h, for the messages of the reconstruction service.
+
+#include "halfturn/v1/reconstruction.pb.h"
+#include "pipeline/engine/snapshot.h"
+#include "server/rpc/convert.h"
+
+namespace halfturn::server {
+
+SliceRequest from_proto(v1::SliceSpec const& spec, std::string const& field);
+VolumeRequest from_proto(v1::VolumeSpec const& spec, std::string const& field);
+
+v1::VolumeHeader to_proto(VolumeInfo const& volume);
+v1::Snapshot to_proto(NamedSnapshot const& named);
+
+}  // namespace halfturn::server

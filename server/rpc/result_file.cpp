@@ -1,0 +1,99 @@
+#include "server/rpc/result_file.h"
+
+#include <google/protobuf/util/time_util.h>
+
+#include <cmath>
+
+#include "server/rpc/convert.h"
+#include "server/rpc/settings_message.h"
+
+namespace halfturn::server {
+namespace {
+
+/// Attributes have no unsigned type, so a number beyond the signed range becomes text.
+AttributeValue count(std::uint64_t number) {
+  if (number > INT64_MAX) return std::to_string(number);
+  return static_cast<std::int64_t>(number);
+}
+
+void add_settings(Settings const& settings, Attributes& attributes) {
+  for (auto const& setting : setting_table()) {
+    auto const value = setting.get(settings);
+    if (auto const* integer = std::get_if<std::int64_t>(&value)) {
+      attributes.emplace_back(setting.key(), *integer);
+    } else if (auto const* number = std::get_if<double>(&value)) {
+      attributes.emplace_back(setting.key(), *number);
+    } else if (!std::holds_alternative<std::monostate>(value)) {
+      attributes.emplace_back(setting.key(), setting.print(settings));
+    }
+  }
+}
+
+/// `spacing` is the distance between the result's voxels, in voxels of the volume. 0: not one size.
+VolumeDescription describe(v1::ArrayHeader const& array, v1::Provenance const& provenance,
+                           Extent3 shape, double spacing) {
+  using google::protobuf::util::TimeUtil;
+  VolumeDescription description{
+      .shape = shape,
+      .dtype = from_proto(array.data_type(), "data_type").value_or(DType::kFloat32),
+      .units = array.units(),
+      .rotation_axis = provenance.rotation_axis(),
+      .attributes = {
+          {"method", provenance.method()},
+          {"scan", std::int64_t{provenance.scan()}},
+          {"first_frame", count(provenance.first_frame())},
+          {"last_frame", count(provenance.last_frame())},
+          {"views", std::int64_t{provenance.views()}},
+          {"missing_frames", count(provenance.missing_frames())},
+          {"first_angle", provenance.first_angle()},
+          {"last_angle", provenance.last_angle()},
+          {"coverage", provenance.coverage()},
+          {"calibration", count(provenance.calibration())},
+          {"darks", std::int64_t{provenance.darks()}},
+          {"flats", std::int64_t{provenance.flats()}},
+          {"first_frame_time", TimeUtil::ToString(provenance.first_frame_time())},
+          {"last_frame_time", TimeUtil::ToString(provenance.last_frame_time())},
+          {"settings_revision", count(provenance.settings_revision())},
+      }};
+  if (double const size = provenance.voxel_size() * spacing; size > 0) {
+    description.voxel_size_um = size;
+  }
+  auto settings = from_proto(provenance.settings());
+  settings.dtype = description.dtype;
+  add_settings(settings, description.attributes);
+  return description;
+}
+
+double length(v1::VoxelPoint const& step) {
+  return std::hypot(step.slice(), step.row(), step.column());
+}
+
+template <class Point>
+std::string listed(Point const& point) {
+  return fmt::format("{},{},{}", point.slice(), point.row(), point.column());
+}
+
+}  // namespace
+
+VolumeDescription describe_file(v1::VolumeHeader const& header) {
+  auto const& shape = header.array().shape();
+  auto description = describe(header.array(), header.provenance(), {shape[0], shape[1], shape[2]},
+                              std::ldexp(1.0, header.binning()));
+  description.attributes.emplace_back("first_voxel", listed(header.box().first()));
+  description.attributes.emplace_back("preview_binning", std::int64_t{header.binning()});
+  return description;
+}
+
+VolumeDescription describe_file(v1::ImageHeader const& header) {
+  auto const& plane = header.plane();
+  double const spacing = length(plane.column_step());
+  bool const square = std::abs(length(plane.row_step()) - spacing) <= 1e-3 * spacing;
+  auto description = describe(header.array(), header.provenance(),
+                              {1, plane.rows(), plane.columns()}, square ? spacing : 0);
+  description.attributes.emplace_back("origin", listed(plane.origin()));
+  description.attributes.emplace_back("row_step", listed(plane.row_step()));
+  description.attributes.emplace_back("column_step", listed(plane.column_step()));
+  return description;
+}
+
+}  // namespace halfturn::server

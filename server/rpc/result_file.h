@@ -1,0 +1,12 @@
+#pragma once
+
+#include "halfturn/v1/reconstruction.pb.h"
+#include "pipeline/io/volume_writer.h"
+
+namespace halfturn::server {
+
+/// What a file says about a result: the same, whether the daemon or a client writes it.
+VolumeDescription describe_file(v1::VolumeHeader const& header);
+VolumeDescription describe_file(v1::ImageHeader const& header);
+
+}  // namespace halfturn::server

@@ -1,0 +1,50 @@
+#include "server/rpc/rpc_server.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include "pipeline/core/error.h"
+#include "server/rpc/streams.h"
+
+namespace halfturn::server {
+
+RpcServer::RpcServer(Address address, std::vector<grpc::Service*> const& services)
+    : address_(std::move(address)) {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+
+  grpc::ServerBuilder builder;
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or two daemons could share a port.
+  // Frees the streams of a client that has vanished, and lets clients ping as often as they like.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  // The threads beyond the streams' keep control calls answered.
+  builder.SetResourceQuota(grpc::ResourceQuota("halfturn").SetMaxThreads(2 * Streams::kLimit));
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 4);
+  for (auto* service : services) builder.RegisterService(service);
+
+  int port = 0;
+  builder.AddListeningPort(address_.text(), grpc::InsecureServerCredentials(), &port);
+  server_ = builder.BuildAndStart();
+  if (server_ == nullptr || port == 0) {
+    fail(ErrorCode::kUnavailable,
+         "cannot listen for gRPC on {}: the port is in use, or is not this machine's to take "
+         "(--listen picks another)",
+         address_.text());
+  }
+  address_.port = port;
+}
+
+RpcServer::~RpcServer() {
+  server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+}
+
+void RpcServer::mark_stopping() { server_->GetHealthCheckService()->Shutdown(); }
+
+}  // namespace halfturn::server

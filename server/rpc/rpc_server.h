@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "server/address.h"
+
+namespace grpc {
+class Server;
+class Service;
+}  // namespace grpc
+
+namespace halfturn::server {
+
+/// A gRPC listener, with health and reflection.
+class RpcServer {
+ public:
+  /// Serves at once. Throws `kUnavailable` where it cannot listen. The services must outlive it.
+  RpcServer(Address address, std::vector<grpc::Service*> const& services);
+
+  /// Gives open calls a second to end, cancels the rest, and waits for their handlers.
+  ~RpcServer();
+
+  /// With the real port.
+  Address const& address() const { return address_; }
+
+  /// Makes health checks answer NOT_SERVING from now on.
+  void mark_stopping();
+
+ private:
+  Address address_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace halfturn::server

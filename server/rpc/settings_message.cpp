@@ -1,0 +1,110 @@
+#include "server/rpc/settings_message.h"
+
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/unknown_field_set.h>
+
+#include "pipeline/core/error.h"
+
+namespace halfturn::server {
+namespace {
+
+using Field = google::protobuf::FieldDescriptor;
+
+Field const* field_of(SettingInfo const& setting) {
+  auto const* field = v1::Settings::descriptor()->FindFieldByName(setting.key());
+  if (field == nullptr) throw std::logic_error("the API lacks the setting " + setting.key());
+  return field;
+}
+
+SettingValue value_of(v1::Settings const& message, SettingInfo const& setting) {
+  auto const& reflection = *v1::Settings::GetReflection();
+  auto const* field = field_of(setting);
+  if (!reflection.HasField(message, field)) return {};
+  switch (setting.type) {
+    case SettingType::kBool:
+      return reflection.GetBool(message, field);
+    case SettingType::kInteger:
+      return std::int64_t{reflection.GetInt32(message, field)};
+    case SettingType::kNumber:
+      return reflection.GetDouble(message, field);
+    default:
+      return reflection.GetString(message, field);
+  }
+}
+
+v1::SettingType to_proto(SettingType type) {
+  switch (type) {
+    case SettingType::kBool:
+      return v1::SETTING_TYPE_BOOL;
+    case SettingType::kInteger:
+      return v1::SETTING_TYPE_INTEGER;
+    case SettingType::kNumber:
+      return v1::SETTING_TYPE_NUMBER;
+    default:
+      return v1::SETTING_TYPE_CHOICE;
+  }
+}
+
+}  // namespace
+
+v1::Settings to_proto(Settings const& settings) {
+  auto const& reflection = *v1::Settings::GetReflection();
+  v1::Settings message;
+  for (auto const& setting : setting_table()) {
+    auto const* field = field_of(setting);
+    auto const value = setting.get(settings);
+    if (auto const* flag = std::get_if<bool>(&value)) {
+      reflection.SetBool(&message, field, *flag);
+    } else if (auto const* integer = std::get_if<std::int64_t>(&value)) {
+      reflection.SetInt32(&message, field, static_cast<std::int32_t>(*integer));
+    } else if (auto const* number = std::get_if<double>(&value)) {
+      reflection.SetDouble(&message, field, *number);
+    } else if (auto const* choice = std::get_if<std::string>(&value)) {
+      reflection.SetString(&message, field, *choice);
+    }
+  }
+  return message;
+}
+
+v1::SettingDescription to_proto(SettingInfo const& setting) {
+  v1::SettingDescription message;
+  message.set_name(setting.key());
+  message.set_type(to_proto(setting.type));
+  message.set_unit(std::string(setting.unit));
+  message.set_help(std::string(setting.help));
+  for (auto const choice : setting.choices) message.add_choices(std::string(choice));
+  if (!std::holds_alternative<std::monostate>(setting.get({}))) {
+    message.set_default_value(setting.print({}));
+  }
+  return message;
+}
+
+void apply_update(v1::Settings const& message, std::span<std::string const> mask,
+                  Settings& settings) {
+  auto const& unknown = v1::Settings::GetReflection()->GetUnknownFields(message);
+  if (!unknown.empty()) {
+    fail(ErrorCode::kInvalidArgument, "settings has field {}, which this daemon does not know",
+         unknown.field(0).number());
+  }
+  if (mask.size() == 1 && mask.front() == "*") {
+    settings = from_proto(message);
+    return;
+  }
+  for (auto const& path : mask) {
+    auto const& setting = find_setting(path);
+    setting.set(settings, value_of(message, setting));
+  }
+  if (!mask.empty()) return;
+  for (auto const& setting : setting_table()) {
+    auto const value = value_of(message, setting);
+    if (!std::holds_alternative<std::monostate>(value)) setting.set(settings, value);
+  }
+}
+
+Settings from_proto(v1::Settings const& message) {
+  Settings settings;
+  for (auto const& setting : setting_table()) setting.set(settings, value_of(message, setting));
+  return settings;
+}
+
+}  // namespace halfturn::server

@@ -1,0 +1,173 @@
+#include "server/rpc/volume_jobs.h"
+
+#include <atomic>
+#include <future>
+
+#include "server/log.h"
+#include "server/rpc/result_file.h"
+
+namespace halfturn::server {
+namespace {
+
+using namespace std::chrono_literals;
+using Response = v1::ReconstructVolumeResponse;
+
+/// A client that takes no chunk for this long loses its job, which holds views and device memory.
+constexpr Duration kStallLimit = 60s;
+
+/// What a call's handler and its job's thread share.
+struct Transfer {
+  std::promise<std::uint64_t> job_id;
+  std::atomic<Instant> writing_since = Instant::max();
+};
+
+/// Writes from the job's thread, so that a slow client slows its own job and nothing else.
+class StreamSink final : public VolumeSink {
+ public:
+  StreamSink(Stream const& stream, grpc::ServerWriter<Response>& writer,
+             std::shared_ptr<Transfer> transfer)
+      : stream_(stream), writer_(writer), transfer_(std::move(transfer)) {}
+
+  void begin(VolumeInfo const& info) override {
+    *response_.mutable_header() = to_proto(info);
+    response_.set_job_id(transfer_->job_id.get_future().get());
+    stream_.write(writer_, response_);
+    response_.Clear();
+  }
+
+  void write(Slab const& slab) override {
+    for (auto rest = slab.voxels; !rest.empty();) {
+      auto const chunk = rest.first(std::min(rest.size(), kChunkBytes));
+      transfer_->writing_since = Instant::clock::now();
+      stream_.write_array(writer_, response_, chunk);
+      rest = rest.subspan(chunk.size());
+    }
+    transfer_->writing_since = Instant::max();
+  }
+
+  void finish() override {}
+
+ private:
+  Stream const& stream_;
+  grpc::ServerWriter<Response>& writer_;
+  std::shared_ptr<Transfer> transfer_;
+  Response response_;
+};
+
+class FileSink final : public VolumeSink {
+ public:
+  explicit FileSink(std::filesystem::path path) : path_(std::move(path)) {}
+
+  void begin(VolumeInfo const& info) override {
+    writer_ = make_volume_writer(path_, describe_file(to_proto(info)), IfExists::kRefuse);
+  }
+
+  void write(Slab const& slab) override {
+    writer_->write(slab.first_slice, slab.slices, slab.voxels.data());
+  }
+
+  void finish() override {
+    writer_->commit();
+    log(Severity::kInfo, "wrote " + path_.string());
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::unique_ptr<VolumeWriter> writer_;
+};
+
+v1::JobState state_of(JobState state) {
+  switch (state) {
+    case JobState::kRunning:
+      return v1::JOB_STATE_RUNNING;
+    case JobState::kSucceeded:
+      return v1::JOB_STATE_SUCCEEDED;
+    case JobState::kFailed:
+      return v1::JOB_STATE_FAILED;
+    default:
+      return v1::JOB_STATE_CANCELLED;
+  }
+}
+
+}  // namespace
+
+void VolumeJobs::stream(VolumeRequest const& request, std::shared_ptr<Snapshot const> snapshot,
+                        grpc::ServerContext& context, Stream const& stream,
+                        grpc::ServerWriter<Response>& writer) {
+  auto const transfer = std::make_shared<Transfer>();
+  auto const job = engine_.start_volume(
+      request, std::make_shared<StreamSink>(stream, writer, transfer), std::move(snapshot));
+  // The job uses this call's writer, so there is no way out of here until it has ended.
+  auto const id = job->status().id;
+  std::unique_lock lock(mutex_);
+  calls_[id] = &context;
+  lock.unlock();
+  transfer->job_id.set_value(id);
+  while (!job->wait(kPollInterval)) {
+    if (Instant::clock::now() - kStallLimit > transfer->writing_since.load()) context.TryCancel();
+    if (stream.ended()) job->cancel();
+  }
+  lock.lock();
+  calls_.erase(id);
+  lock.unlock();
+
+  auto const status = job->status();
+  if (status.state == JobState::kSucceeded) return;
+  stream.check();
+  throw Error(status.error_code, status.error);
+}
+
+std::shared_ptr<Job> VolumeJobs::start_file(VolumeRequest const& request,
+                                            std::shared_ptr<Snapshot const> snapshot,
+                                            std::string const& output) {
+  std::scoped_lock const lock(mutex_);
+  decltype(outputs_) listed;
+  decltype(outputs_) running;
+  for (auto const& job : engine_.jobs()) {
+    auto const status = job->status();
+    auto const found = outputs_.find(status.id);
+    if (found == outputs_.end()) continue;
+    listed.insert(*found);
+    if (status.state == JobState::kRunning) running.insert(*found);
+  }
+  outputs_ = std::move(listed);
+
+  auto const path = data_dir_.new_file("output", output);
+  for (auto const& [id, taken] : running) {
+    if (taken == path) fail(ErrorCode::kAlreadyExists, "job {} is writing {} already", id, taken);
+  }
+  auto job = engine_.start_volume(request, std::make_shared<FileSink>(path), std::move(snapshot));
+  outputs_[job->status().id] = path;
+  return job;
+}
+
+void VolumeJobs::cancel(Job& job) {
+  job.cancel();
+  if (job.wait(500ms)) return;
+  {
+    std::scoped_lock const lock(mutex_);
+    auto const call = calls_.find(job.status().id);
+    if (call != calls_.end()) call->second->TryCancel();
+  }
+  job.wait(500ms);
+}
+
+v1::Job VolumeJobs::describe(Job const& job) const {
+  auto const status = job.status();
+  v1::Job message;
+  message.set_id(status.id);
+  message.set_state(state_of(status.state));
+  message.set_progress(static_cast<double>(status.slices_done) / status.volume.shape.slices);
+  if (status.state == JobState::kFailed || status.state == JobState::kCancelled) {
+    message.set_error_code(status_code(status.error_code));
+    message.set_error(status.error);
+  }
+  *message.mutable_volume() = to_proto(status.volume);
+  std::scoped_lock const lock(mutex_);
+  if (auto const found = outputs_.find(status.id); found != outputs_.end()) {
+    message.set_output_path(found->second);
+  }
+  return message;
+}
+
+}  // namespace halfturn::server

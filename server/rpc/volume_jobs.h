@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "pipeline/engine/engine.h"
+#include "server/data_dir.h"
+#include "server/rpc/requests.h"
+#include "server/rpc/serving.h"
+
+namespace halfturn::server {
+
+/// The engine's jobs, joined to where their volumes go: a client or a file. Thread-safe.
+class VolumeJobs {
+ public:
+  VolumeJobs(Engine& engine, DataDir const& data_dir) : engine_(engine), data_dir_(data_dir) {}
+
+  /// Returns when the job has ended, and throws unless all of the volume was sent.
+  void stream(VolumeRequest const& request, std::shared_ptr<Snapshot const> snapshot,
+              grpc::ServerContext& context, Stream const& stream,
+              grpc::ServerWriter<v1::ReconstructVolumeResponse>& writer);
+
+  /// `output` is a client's name for a new file in the data folder.
+  std::shared_ptr<Job> start_file(VolumeRequest const& request,
+                                  std::shared_ptr<Snapshot const> snapshot,
+                                  std::string const& output);
+
+  /// Waits up to a second for the job to end, even where its client has stopped reading.
+  void cancel(Job& job);
+
+  v1::Job describe(Job const& job) const;
+
+ private:
+  Engine& engine_;
+  DataDir const& data_dir_;
+
+  mutable std::mutex mutex_;
+  std::map<std::uint64_t, grpc::ServerContext*> calls_;  ///< Of the jobs that are being streamed.
+  std::map<std::uint64_t, std::string> outputs_;         ///< Of the jobs that the engine lists.
+};
+
+}  // namespace halfturn::server
