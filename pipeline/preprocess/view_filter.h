@@ -57,13 +57,19 @@ class ViewFilter {
   void const* clamped_pixels() const { return clamped_.data(); }
 
  private:
-  template <class Raw, class Stored>
-  void apply_as(Calibration const& calibration, std::span<FilterItem const> items);
+  // The steps of one pass, over `shape`: frames, rows from `first_group` on, and columns.
+  void normalise(Calibration const& calibration, std::span<FilterItem const> items, int first_group,
+                 Extent3 shape);
+  void filter_rows(Extent3 shape);
+  template <class Stored>
+  void store(std::span<FilterItem const> items, int first_group, Extent3 shape);
 
   Queue& queue_;
   FilterSpec spec_;
-  int length_;       ///< Of a padded line.
-  int pass_groups_;  ///< Row groups that go through the scratch memory at a time.
+  int length_ = 0;       ///< Of a padded line.
+  int pass_groups_ = 0;  ///< Row groups of each frame that the scratch memory holds.
+  int pass_frames_ = 0;
+  Buffer attenuation_;
   Buffer lines_;
   Buffer response_;
   Buffer clamped_;

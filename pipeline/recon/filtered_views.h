@@ -32,4 +32,10 @@ struct ReconOptions {
   bool operator==(ReconOptions const&) const = default;
 };
 
+/// The radius beyond which voxels are 0, in raw pixels. Infinite without the mask.
+double mask_radius(ParallelBeam const& beam, ReconOptions const& options);
+
+/// What turns a sum of stored values, weighted by their arcs, into attenuation.
+double attenuation_scale(FilteredViews const& input, ReconOptions const& options);
+
 }  // namespace halfturn

@@ -39,6 +39,9 @@ struct VolumePlan {
   int step_slices = 0;
   std::size_t scratch_bytes = 0;  ///< Device memory besides the output, FFT work areas included.
 
+  Sampling sampling;  ///< The columns of the views once they are binned.
+  DType precision = DType::kFloat32;
+
   std::size_t slice_bytes() const {
     return size_of(spec.dtype) * grid.shape.rows * grid.shape.columns;
   }
@@ -63,6 +66,9 @@ class VolumeReconstructor {
   void run(FilteredViews const& input, int first_slice, int slices, void* output);
 
  private:
+  FilteredViews bin_views(FilteredViews const& input, int first_slice, int slices);
+  void reconstruct(FilteredViews const& input, Grid const& grid, void* output);
+
   Queue& queue_;
   VolumePlan plan_;
   Buffer binned_views_;

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <typeindex>
+
+#include "pipeline/backend/lowering.h"
+#include "pipeline/backend/spreading.h"
+#include "pipeline/cpu/workers.h"
+
+// The CPU's implementation of each operation of `Queue`. All return when the work is done.
+
+namespace halfturn::cpu {
+
+void map(Workers& workers, std::type_index kind, Extent3 extent, void const* kernel);
+void fft(Workers& workers, FftShape const& shape, Complex* data, FftDirection direction);
+void backproject(Workers& workers, Form form, Target const& target, std::span<Ray const> rays);
+void spread(Workers& workers, Spreading const& work);
+
+}  // namespace halfturn::cpu

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "pipeline/kernels/filtering.h"
+#include "pipeline/kernels/fourier_steps.h"
+#include "pipeline/kernels/normalising.h"
+#include "pipeline/kernels/view_binning.h"
+
+namespace halfturn {
+
+template <class... Kernels>
+struct KernelList {};
+
+/// Every function object that `Queue::map` can run. Each backend compiles this list, and refuses a
+/// kernel that is not in it, so a test on the CPU finds one that the GPU would lack.
+// clang-format off
+using KernelCatalog = KernelList<
+    AddReference<std::uint8_t>, AddReference<std::uint16_t>, AddReference<std::uint32_t>,
+    AddReference<float>, BuildCalibration,
+    Attenuation<std::uint8_t>, Attenuation<std::uint16_t>, Attenuation<std::uint32_t>,
+    Attenuation<float>,
+    PadLines, MultiplySpectra, StoreViews<Half>, StoreViews<float>,
+    BinViews<Half>, BinViews<float>,
+    LoadLines<Half>, LoadLines<float>, StoreSpectra<Half>, StoreSpectra<float>,
+    CropSlices<Half>, CropSlices<float>>;
+// clang-format on
+
+}  // namespace halfturn

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "pipeline/core/extent.h"
+#include "pipeline/kernels/atomic.h"
+#include "pipeline/kernels/scalar_math.h"
+
+namespace halfturn {
+
+/// How many frames one launch of the filtering kernels takes.
+inline constexpr int kMaxPassFrames = 16;
+
+/// Detectors mark gaps and dead pixels by setting all bits. With 8 bits that is an ordinary count.
+template <class Raw>
+HALFTURN_HD bool is_measurement(Raw value, bool marker_pixels) {
+  if constexpr (std::is_floating_point_v<Raw>) {
+    return is_finite(value);
+  } else {
+    return sizeof(Raw) == 1 || !marker_pixels || value != std::numeric_limits<Raw>::max();
+  }
+}
+
+struct alignas(8) PixelMean {
+  float mean;
+  float count;
+};
+
+struct alignas(8) PixelCalibration {
+  float dark;
+  float gain;  ///< 1 / (flat - dark), or 0 for a bad pixel.
+};
+
+/// Over `{1, rows, columns}`.
+template <class Raw>
+struct AddReference {
+  Raw const* frame;
+  PixelMean* means;
+  int columns;
+  bool first;
+  bool marker_pixels;
+
+  HALFTURN_HD void operator()(Index3 i) const {
+    std::int64_t const at = std::int64_t{i.row} * columns + i.column;
+    PixelMean pixel = first ? PixelMean{0, 0} : means[at];
+    if (is_measurement(frame[at], marker_pixels)) {
+      pixel.count += 1;
+      pixel.mean += (static_cast<float>(frame[at]) - pixel.mean) / pixel.count;
+    }
+    means[at] = pixel;
+  }
+};
+
+/// Over `{1, rows, columns}`.
+struct BuildCalibration {
+  PixelMean const* darks;  ///< May be null.
+  PixelMean const* flats;
+  PixelCalibration* calibration;
+  std::uint64_t* bad_pixels;
+  int columns;
+
+  HALFTURN_HD void operator()(Index3 i) const {
+    std::int64_t const at = std::int64_t{i.row} * columns + i.column;
+    PixelMean const dark = darks != nullptr ? darks[at] : PixelMean{0, 1};
+    PixelMean const flat = flats[at];
+    float const beam = flat.mean - dark.mean;
+    // Equal series can leave means that differ by rounding.
+    bool const good = dark.count > 0 && flat.count > 0 && is_finite(beam) &&
+                      beam > 1e-6f * fabsf(flat.mean) + 1e-30f;
+    calibration[at] = good ? PixelCalibration{dark.mean, 1 / beam} : PixelCalibration{0, 0};
+    if (!good) atomic_add(bad_pixels, 1);
+  }
+};
+
+/// What `Attenuation` writes where a pixel has no valid measurement.
+inline constexpr float kNoMeasurement = -1e30f;
+
+/// Crop, flat-field correction, binning and minus log. Over `{frames, rows, columns}` of the
+/// result.
+template <class Raw>
+struct Attenuation {
+  std::array<void const*, kMaxPassFrames> frames;
+  PixelCalibration const* calibration;
+  float* attenuation;
+  Extent3 shape;
+  std::int64_t first_pixel;  ///< The crop's corner within a frame.
+  int raw_columns;
+  int factor;
+  float min_transmission;
+  bool marker_pixels;
+
+  HALFTURN_HD void operator()(Index3 i) const {
+    float sum = 0;
+    float count = 0;
+    if (factor == 1) {  // Apart, so that it vectorises.
+      add(i.slice, first_pixel + std::int64_t{i.row} * raw_columns + i.column, sum, count);
+    } else {
+      for (int row = i.row * factor; row < (i.row + 1) * factor; ++row) {
+        for (int column = i.column * factor; column < (i.column + 1) * factor; ++column) {
+          add(i.slice, first_pixel + std::int64_t{row} * raw_columns + column, sum, count);
+        }
+      }
+      sum /= count > 0 ? count : 1;
+    }
+    sum = sum > min_transmission ? sum : min_transmission;
+    sum = sum < 1 / min_transmission ? sum : 1 / min_transmission;
+    float const value = -log_of_positive(sum);
+    attenuation[shape.offset(i)] = count > 0 ? value : kNoMeasurement;
+  }
+
+ private:
+  HALFTURN_HD void add(int frame, std::int64_t at, float& sum, float& count) const {
+    Raw const raw = static_cast<Raw const*>(frames[frame])[at];
+    float const gain = calibration[at].gain;
+    float const transmission = (static_cast<float>(raw) - calibration[at].dark) * gain;
+    float const valid = is_measurement(raw, marker_pixels) ? gain : 0;
+    sum += valid > 0 ? transmission : 0;
+    count += valid > 0 ? 1 : 0;
+  }
+};
+
+}  // namespace halfturn

@@ -1,0 +1,1 @@
+halfturn_library(preprocess NUMERIC PUBLIC halfturn_backend halfturn_frame)

@@ -1,0 +1,64 @@
+#include "pipeline/preprocess/calibration.h"
+
+#include "pipeline/kernels/normalising.h"
+#include "pipeline/preprocess/raw_type.h"
+
+namespace halfturn {
+
+ReferenceMean::ReferenceMean(Backend& backend, int rows, int columns, bool marker_pixels)
+    : rows_(rows),
+      columns_(columns),
+      marker_pixels_(marker_pixels),
+      means_(backend.allocate(device_bytes(rows, columns), Memory::kDevice)) {}
+
+std::size_t ReferenceMean::device_bytes(int rows, int columns) {
+  return sizeof(PixelMean) * rows * columns;
+}
+
+void ReferenceMean::add(Queue& queue, void const* pixels, DType dtype) {
+  with_raw_type(dtype, [&]<class Raw>(Raw) {
+    queue.map({1, rows_, columns_},
+              AddReference<Raw>{static_cast<Raw const*>(pixels), means_.as<PixelMean>(), columns_,
+                                frames_ == 0, marker_pixels_});
+  });
+  ++frames_;
+}
+
+Calibration::Calibration(Backend& backend, Queue& queue, ReferenceMean const* darks,
+                         ReferenceMean const& flats)
+    : rows_(flats.rows_), columns_(flats.columns_) {
+  if (flats.frames() == 0) fail(ErrorCode::kFailedPrecondition, "there is no flat yet");
+  bool const has_darks = darks != nullptr && darks->frames() > 0;
+  if (has_darks && (darks->rows_ != rows_ || darks->columns_ != columns_)) {
+    fail(ErrorCode::kInvalidArgument, "darks are {} x {} pixels, but flats are {} x {}",
+         darks->rows_, darks->columns_, rows_, columns_);
+  }
+  pixels_ = backend.allocate(device_bytes(rows_, columns_), Memory::kDevice);
+  // The count of bad pixels lies after the last pixel.
+  auto* count = pixels_.as<std::uint64_t>() + std::int64_t{rows_} * columns_;
+  static_assert(sizeof(PixelCalibration) == sizeof *count);
+
+  DrainOnExit const drain(queue);
+  queue.fill_zero(count, sizeof *count);
+  queue.map({1, rows_, columns_},
+            BuildCalibration{has_darks ? darks->means_.as<PixelMean>() : nullptr,
+                             flats.means_.as<PixelMean>(), pixels_.as<PixelCalibration>(), count,
+                             columns_});
+  queue.copy(&bad_pixels_, count, sizeof *count);
+  queue.finish();
+}
+
+std::size_t Calibration::device_bytes(int rows, int columns) {
+  return sizeof(PixelCalibration) * rows * columns + sizeof(std::uint64_t);
+}
+
+void require_usable_references(std::int64_t bad_pixels, std::int64_t pixels) {
+  // With the shutter closed, noise alone makes about half of the flat brighter than the dark.
+  if (bad_pixels * 100 < pixels * 45) return;
+  fail(ErrorCode::kFailedPrecondition,
+       "the flats are unusable: {} of {} pixels are no brighter than the dark, or are saturated. "
+       "Was the shutter closed? Take new flats",
+       bad_pixels, pixels);
+}
+
+}  // namespace halfturn

@@ -1,0 +1,1 @@
+halfturn_library(recon NUMERIC PUBLIC halfturn_backend)

@@ -1,0 +1,167 @@
+#include "pipeline/recon/volume.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "pipeline/core/error.h"
+#include "pipeline/kernels/polar_tiles.h"
+#include "pipeline/kernels/storage_type.h"
+#include "pipeline/kernels/view_binning.h"
+#include "pipeline/recon/direct.h"
+#include "pipeline/recon/fourier.h"
+
+namespace halfturn {
+namespace {
+
+constexpr double kStepSeconds = 0.02;
+constexpr int kDirectSlab = 64;  // What the tensor-core kernels take at a time.
+
+/// Direct backprojection gives exactly what slices show and needs no scratch memory, so it keeps
+/// the near ties.
+constexpr double kFourierMustWinBy = 1.15;
+
+/// Views binned `factor` times further, for `rows` slices of a preview.
+Sampling binned_sampling(Sampling sampling, int factor, int rows) {
+  return {sampling.first_row, sampling.first_column, rows, std::max(1, sampling.columns / factor),
+          sampling.factor * factor};
+}
+
+ViewLayout layout_of(Sampling const& sampling, DType precision) {
+  return {sampling.rows, sampling.columns, precision};
+}
+
+double direct_seconds_per_slice(BackendSpeeds const& speeds, VolumePlan const& plan,
+                                ParallelBeam const& beam) {
+  double const radius = mask_radius(beam, plan.spec.options) / plan.sampling.factor;
+  double const pixels =
+      std::min(static_cast<double>(plan.grid.shape.rows) * plan.grid.shape.columns,
+               std::numbers::pi * radius * radius);
+  bool const fast_path = plan.precision == DType::kFloat16 &&
+                         plan.spec.options.interpolation == Interpolation::kLinear;
+  return pixels * plan.max_views / (fast_path ? speeds.direct_float16 : speeds.direct_float32);
+}
+
+double fourier_seconds_per_slice(BackendSpeeds const& speeds, FourierSizes const& sizes) {
+  double const edge = sizes.size / kGridOversampling;
+  return static_cast<double>(sizes.max_views) * sizes.length / speeds.fourier_samples +
+         edge * edge / speeds.fourier_voxels;
+}
+
+FourierSizes fourier_sizes(Backend const& backend, VolumePlan const& plan) {
+  return FourierSizes::plan(backend, plan.sampling, plan.precision, plan.max_views, plan.grid,
+                            plan.spec.options.circle_mask);
+}
+
+std::size_t binned_view_bytes(VolumePlan const& plan) {
+  if (plan.spec.bin_factor == 1) return 0;
+  return layout_of(plan.sampling.band(0, kDirectSlab), plan.precision).bytes() * plan.max_views;
+}
+
+}  // namespace
+
+VolumePlan plan_volume(Backend const& backend, ParallelBeam const& beam, DType precision,
+                       int max_views, VolumeSpec const& spec) {
+  bool const nearest = spec.options.interpolation == Interpolation::kNearest;
+  if (spec.method == Method::kFourier && nearest) {
+    fail(ErrorCode::kInvalidArgument,
+         "reconstruction-algorithm fourierrec has no nearest interpolation: use linerec or auto");
+  }
+  VolumePlan plan{.spec = spec,
+                  .grid = spec.grid.binned(spec.bin_factor),
+                  .max_views = max_views,
+                  .sampling = binned_sampling(beam.sampling, spec.bin_factor, 0),
+                  .precision = precision};
+
+  // Costs are for one slice, so that the choice is the same however a volume is cut into slabs.
+  FourierSizes const sizes = fourier_sizes(backend, plan);
+  double const direct = direct_seconds_per_slice(backend.info().speeds, plan, beam);
+  double const fourier = fourier_seconds_per_slice(backend.info().speeds, sizes);
+  bool const use_fourier =
+      spec.method == Method::kFourier ||
+      (spec.method == Method::kAuto && !nearest && fourier * kFourierMustWinBy < direct);
+  plan.method = use_fourier ? Method::kFourier : Method::kDirect;
+
+  int const slab = use_fourier ? sizes.slab_slices() : kDirectSlab;
+  double const slabs = kStepSeconds / (slab * std::max(use_fourier ? fourier : direct, 1e-9));
+  plan.step_slices = static_cast<int>(
+      std::min<double>(plan.grid.shape.slices, slab * std::max(1.0, std::floor(slabs))));
+  plan.scratch_bytes = binned_view_bytes(plan) + (use_fourier ? sizes.device_bytes(backend) : 0);
+  return plan;
+}
+
+VolumeReconstructor::VolumeReconstructor(Backend& backend, Queue& queue, VolumePlan const& plan)
+    : queue_(queue),
+      plan_(plan),
+      binned_views_(backend.allocate(binned_view_bytes(plan), Memory::kDevice)) {
+  if (plan.method == Method::kFourier) {
+    fourier_ = std::make_unique<FourierBackprojector>(backend, queue, fourier_sizes(backend, plan));
+  }
+}
+
+VolumeReconstructor::~VolumeReconstructor() = default;
+
+void VolumeReconstructor::run(FilteredViews const& input, int first_slice, int slices,
+                              void* output) {
+  int const factor = plan_.spec.bin_factor;
+  if (std::ssize(input.views) > plan_.max_views || input.precision != plan_.precision ||
+      binned_sampling(input.beam.sampling, factor, 0).columns != plan_.sampling.columns) {
+    fail(ErrorCode::kInvalidArgument, "{} views of {} columns do not fit a plan made for {} views",
+         input.views.size(), input.beam.sampling.columns, plan_.max_views);
+  }
+  auto const block = [&](int first, int count) {
+    return plan_.grid.part(
+        Box{{first, 0, 0}, {count, plan_.grid.shape.rows, plan_.grid.shape.columns}});
+  };
+  if (factor == 1) {
+    reconstruct(input, block(first_slice, slices), output);
+    return;
+  }
+  for (int done = 0; done < slices; done += kDirectSlab) {
+    Grid grid = block(first_slice + done, std::min(kDirectSlab, slices - done));
+    FilteredViews const binned = bin_views(input, first_slice + done, grid.shape.slices);
+    grid.origin.z = binned.beam.volume_grid(1).origin.z;
+    reconstruct(binned, grid, static_cast<std::byte*>(output) + done * plan_.slice_bytes());
+  }
+}
+
+FilteredViews VolumeReconstructor::bin_views(FilteredViews const& input, int first_slice,
+                                             int slices) {
+  int const factor = plan_.spec.bin_factor;
+  FilteredViews binned = input;
+  binned.beam.sampling = binned_sampling(input.beam.sampling, factor, slices);
+  ViewLayout const layout = binned.layout();
+  auto const box_row = std::lround((input.beam.world_to_pixel(0) * plan_.spec.grid).rows[1][3]);
+
+  with_storage_type(input.precision, [&]<class T>(T) {
+    BinViews<T> kernel{.layout = input.layout(),
+                       .binned_bytes = layout.bytes(),
+                       .binned_layout = layout,
+                       .first_row = static_cast<int>(box_row) + first_slice * factor,
+                       .row_factor = std::min(factor, plan_.spec.grid.shape.slices),
+                       .column_factor = factor};
+    for (std::size_t first = 0; first < input.views.size(); first += kMaxPassViews) {
+      int const count =
+          static_cast<int>(std::min<std::size_t>(kMaxPassViews, input.views.size() - first));
+      kernel.binned = binned_views_.data() + first * layout.bytes();
+      for (int i = 0; i < count; ++i) {
+        WeightedView& view = binned.views[first + i];
+        kernel.views[i] = std::exchange(view.pixels, kernel.binned + i * layout.bytes());
+        view.weight_rad *= factor;  // These were filtered in the finer pixels.
+      }
+      queue_.map({count, layout.groups(), layout.columns}, kernel);
+    }
+  });
+  return binned;
+}
+
+void VolumeReconstructor::reconstruct(FilteredViews const& input, Grid const& grid, void* output) {
+  if (fourier_) {
+    fourier_->run(input, grid, plan_.spec.options, output, plan_.spec.dtype);
+  } else {
+    backproject(queue_, input, grid, plan_.spec.options, {output, plan_.spec.dtype});
+  }
+}
+
+}  // namespace halfturn

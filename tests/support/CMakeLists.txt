@@ -1,0 +1,1 @@
+halfturn_library(test_support PUBLIC halfturn_backend GTest::gtest PRIVATE halfturn_cpu)
