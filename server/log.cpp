@@ -1,7 +1,7 @@
 #include "server/log.h"
 
-#include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
+#include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,15 +9,18 @@
 namespace halfturn::server {
 namespace {
 
+/// Also becomes spdlog's default, to which the sources write.
 spdlog::logger& logger() {
-  static spdlog::logger instance = [] {
-    spdlog::logger made("halfturn", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>());
+  static auto const instance = [] {
+    auto made = std::make_shared<spdlog::logger>(
+        "halfturn", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>());
     // On a terminal, the line replaces a progress line that may stand there.
-    made.set_pattern(isatty(STDERR_FILENO) != 0 ? "\r\x1b[K%T %^%l%$: %v"
-                                                : "%Y-%m-%d %T.%e %l: %v");
+    made->set_pattern(isatty(STDERR_FILENO) != 0 ? "\r\x1b[K%T %^%l%$: %v"
+                                                 : "%Y-%m-%d %T.%e %l: %v");
+    spdlog::set_default_logger(made);
     return made;
   }();
-  return instance;
+  return *instance;
 }
 
 spdlog::level::level_enum level_of(Severity severity) {

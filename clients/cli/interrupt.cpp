@@ -21,7 +21,7 @@ std::stop_source& source() {
   return instance;
 }
 
-void await_signals(sigset_t signals, std::stop_source stop) {
+void await_signals(sigset_t signals, std::stop_source const& stop) {
   using Clock = std::chrono::steady_clock;
   int number = 0;
   sigwait(&signals, &number);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 namespace halfturn::cli {
@@ -23,7 +24,7 @@ std::size_t terminal_columns() {
 }
 
 std::string format_seconds(double seconds) {
-  auto const whole = static_cast<std::int64_t>(seconds + 0.5);
+  auto const whole = std::llround(seconds);
   return fmt::format("{}:{:02}", whole / 60, whole % 60);
 }
 
