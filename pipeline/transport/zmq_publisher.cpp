@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <thread>
+#include <utility>
 
 #include "pipeline/core/error.h"
 #include "pipeline/transport/monitored_socket.h"
@@ -46,6 +47,12 @@ class Outlet {
   /// For PUB this counts subscriptions, since a connection alone is sent nothing.
   int receivers(std::chrono::milliseconds wait = 0ms) {
     socket_.wait(wait);
+    if (std::exchange(disconnects_, socket_.disconnects()) != socket_.disconnects()) {
+      // The queue and subscription of a receiver that has gone would swallow what is sent next.
+      // They end after an exchange with the I/O thread, which this look at the socket has begun.
+      std::this_thread::sleep_for(kStopCheck);
+      socket_.wait(0ms);
+    }
     if (!publishes_) return socket_.peers();
     zmq::message_t note;
     auto const receive = [&] { return socket_.socket().recv(note, zmq::recv_flags::dontwait); };
@@ -54,7 +61,7 @@ class Outlet {
         subscriptions_ += *note.data<std::uint8_t>() == 1 ? 1 : -1;
       }
     }
-    return subscriptions_;
+    return std::min(subscriptions_, socket_.peers());
   }
 
   bool wait_for_receivers(int count, std::stop_token const& stop) {
@@ -108,6 +115,7 @@ class Outlet {
   MonitoredSocket socket_;
   std::string endpoint_;
   int subscriptions_ = 0;
+  std::uint64_t disconnects_ = 0;
 };
 
 Frame const* frame_in(FeedItem const& item) {

@@ -1,6 +1,5 @@
 #include "pipeline/transport/zmq_source.h"
 
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include <atomic>
@@ -25,15 +24,6 @@ constexpr std::size_t kPartOverheadBytes = 256;
 /// ZeroMQ begins to reconnect at once or never.
 constexpr auto kReconnectPatience = 1s;
 
-/// ZeroMQ allocates every frame afresh. By default, malloc would hand the pages back each time, and
-/// faulting them in again costs more than receiving them does.
-void keep_freed_pages() {
-#ifdef __GLIBC__
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);
-#endif
-}
-
 /// No parts stand for a message that ZeroMQ refused.
 using Message = std::vector<zmq::message_t>;
 
@@ -44,7 +34,6 @@ class ZmqSource final : public FrameSource {
         decoder_(make_decoder(options.protocol)),
         backlog_(options.backlog_bytes),
         endpoint_(options.endpoint) {
-    keep_freed_pages();
     validate_endpoint(options.endpoint, options.bind);
     if (options.bind) endpoint_ = open();
   }
