@@ -5,7 +5,9 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(halfturn ${sources})
 target_link_libraries(halfturn PRIVATE
   halfturn_client
+  halfturn_file_recon
   halfturn_server
   halfturn_sim
+  halfturn_transport
   CLI11::CLI11
   nlohmann_json::nlohmann_json)

@@ -9,6 +9,9 @@ Command root_command() {
   // In the order of the help.
   root.subcommands.push_back(demo_command());
   root.subcommands.push_back(serve_command());
+  root.subcommands.push_back(simulate_command());
+  root.subcommands.push_back(replay_command());
+  root.subcommands.push_back(recon_command());
   root.subcommands.push_back(status_command());
   root.subcommands.push_back(set_command());
   root.subcommands.push_back(slice_command());

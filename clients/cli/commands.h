@@ -13,5 +13,8 @@ Command status_command();
 Command set_command();
 Command slice_command();
 Command volume_command();
+Command simulate_command();
+Command replay_command();
+Command recon_command();
 
 }  // namespace halfturn::cli

@@ -20,7 +20,7 @@ auto naming_file(std::string const& path, Body const& body) {
   }
 }
 
-/// Leaves out the frames that cannot be used, and says so.
+/// Leaves out the frames that cannot be used, and says so. Throws where no projection remains.
 void drop_unusable_frames(ScanContents& scan) {
   std::vector<StoredFrame> const frames = std::exchange(scan.info.frames, {});
   std::vector<ScanContents::Place> const places = std::exchange(scan.places, {});
@@ -35,6 +35,12 @@ void drop_unusable_frames(ScanContents& scan) {
       scan.add(frames[i], places[i].stack, places[i].index);
     }
   }
+  if (scan.info.frames_of(FrameType::kProjection).empty()) {
+    fail(ErrorCode::kInvalidArgument,
+         "it holds no projections: of its {} frames, {} are darks or flats, {} were never written "
+         "and {} have no finite angle",
+         frames.size(), scan.info.frames.size(), unwritten, without_angle);
+  }
   std::vector<std::string>& notes = scan.info.notes;
   if (unwritten > 0) {
     notes.push_back(fmt::format("{} frames that were never written are left out", unwritten));
@@ -47,12 +53,8 @@ void drop_unusable_frames(ScanContents& scan) {
 /// Fills in what follows from the stacks, which must agree.
 void describe_frames(ScanContents& scan) {
   ScanInfo& info = scan.info;
-  std::vector<int> const projections = info.frames_of(FrameType::kProjection);
-  if (projections.empty()) {
-    fail(ErrorCode::kInvalidArgument, "it holds no projections{}{}", info.notes.empty() ? "" : ": ",
-         fmt::join(info.notes, "; "));
-  }
-  StackInfo const& stack = scan.places[projections.front()].stack->info();
+  StackInfo const& stack =
+      scan.places[info.frames_of(FrameType::kProjection).front()].stack->info();
   info.format = stack.format;
   info.reference_dtype = stack.format.dtype;
   info.block_rows = stack.block_rows;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "pipeline/settings/attributes.h"
 #include "server/rpc/convert.h"
 #include "server/rpc/settings_message.h"
 
@@ -14,19 +15,6 @@ namespace {
 AttributeValue count(std::uint64_t number) {
   if (number > INT64_MAX) return std::to_string(number);
   return static_cast<std::int64_t>(number);
-}
-
-void add_settings(Settings const& settings, Attributes& attributes) {
-  for (auto const& setting : setting_table()) {
-    auto const value = setting.get(settings);
-    if (auto const* integer = std::get_if<std::int64_t>(&value)) {
-      attributes.emplace_back(setting.key(), *integer);
-    } else if (auto const* number = std::get_if<double>(&value)) {
-      attributes.emplace_back(setting.key(), *number);
-    } else if (!std::holds_alternative<std::monostate>(value)) {
-      attributes.emplace_back(setting.key(), setting.print(settings));
-    }
-  }
 }
 
 /// `spacing` is the distance between the result's voxels, in voxels of the volume. 0: not one size.

@@ -16,7 +16,7 @@ LAYERS = [
     ["backend", "wire", "io", "sim", "window"],
     ["cpu", "gpu", "transport", "preprocess", "recon"],
     ["settings"],
-    ["engine"],
+    ["engine", "file_recon"],
     ["steering"],
     ["proto"],
     ["server", "clients/cpp"],

@@ -1,0 +1,111 @@
+#include <fmt/core.h>
+
+#include <future>
+
+#include "clients/cli/commands.h"
+#include "clients/cli/interrupt.h"
+#include "clients/cli/options.h"
+#include "clients/cli/progress.h"
+#include "clients/cli/stored_scan.h"
+#include "pipeline/core/error.h"
+#include "pipeline/file_recon/file_recon.h"
+#include "pipeline/file_recon/stage_time.h"
+#include "pipeline/settings/table.h"
+
+namespace halfturn::cli {
+namespace {
+
+Options own_options() {
+  return {{.name = "--output",
+           .value = "OUT",
+           .help = "An .h5 file, or a folder for one TIFF a slice. An earlier output is replaced.",
+           .required = true},
+          {"--start-proj", "N", "The first projection to use, counted from 0.", "0"},
+          {"--end-proj", "N", "The projection to stop before. -1 is the end.", "-1"},
+          {"--verbose", "", "Show the plan, and the time that each stage took."}};
+}
+
+FileJob read_job(Arguments const& arguments, ScanInfo const& scan) {
+  FileJob job{.settings = read_settings(arguments, settings_from(scan)),
+              .output = arguments.text("--output"),
+              .source = arguments.text("FILE"),
+              .start_projection = static_cast<int>(arguments.integer("--start-proj", 0)),
+              .on_note = print_note};
+  if (auto const end = arguments.integer("--end-proj", -1); end >= 0) {
+    job.end_projection = static_cast<int>(end);
+  }
+  validate(job.settings);
+  if (!scan.settings.empty()) {
+    print_note("the settings that this scan was recorded with apply, except where flags are given");
+  } else if (scan.pixel_size_um && !arguments.has("--pixel-size")) {
+    print_note(fmt::format("using the file's pixel size, {:.6g} um", *scan.pixel_size_um));
+  }
+  return job;
+}
+
+void print_stages(FileResult const& result, double opening_s) {
+  FilePlan const& plan = result.plan;
+  FileTimes const& times = result.times;
+  auto const size = [](std::size_t bytes) { return format_bytes(static_cast<double>(bytes)); };
+  auto const ring = [&](RingPlan const& ring) {
+    return fmt::format("{} threads with {} slots of {}", ring.threads, ring.slots,
+                       size(ring.slot_bytes));
+  };
+  fmt::print(
+      stderr,
+      "Plan: {} bands of {} slices; {} on the device, {} pinned\n"
+      "Stages: backend and file {:.3f} s, set-up {:.3f} s, slices {:.3f} s, renaming {:.3f} s\n"
+      "Reading: {:.3f} s in all on {}; compute waited {:.3f} s for it\n"
+      "Writing: {:.3f} s in all on {}; compute waited {:.3f} s for it\n"
+      "Device: writing waited {:.3f} s for it\n",
+      plan.bands, plan.band_slices(), size(plan.device_bytes), size(plan.pinned_bytes), opening_s,
+      times.setup_s, times.slices_s, times.commit_s, times.reading_s, ring(plan.input),
+      times.waiting_for_input_s, times.writing_s, ring(plan.output), times.waiting_for_output_s,
+      times.waiting_for_device_s);
+}
+
+FileResult reconstruct_with_progress(Backend& backend, ScanReader const& scan, FileJob job) {
+  constexpr int kMiBShift = 20;
+  std::optional<ProgressBar> bar;
+  std::once_flag sized;
+  job.on_progress = [&](std::int64_t done, std::int64_t total) {
+    std::call_once(sized,
+                   [&] { bar.emplace("Reconstructing", total >> kMiBShift, "MiB in and out"); });
+    bar->update(done >> kMiBShift);
+  };
+  return reconstruct_file(backend, scan, job, interruption());
+}
+
+void run(Arguments const& arguments) {
+  Stopwatch watch;
+  // A GPU takes half a second to start, and a file with many chunks about as long to open.
+  auto starting = std::async(std::launch::async, [&] { return read_backend(arguments); });
+  auto const scan = open_stored_scan(arguments);
+  FileJob const job = read_job(arguments, scan->info());
+  server::BackendChoice const choice = starting.get();
+  double const opening_s = watch.lap();
+  fmt::print(stderr, "{}\n", choice.explanation);
+
+  FileResult const result = reconstruct_with_progress(*choice.backend, *scan, job);
+  if (arguments.has("--verbose")) print_stages(result, opening_s);
+  VolumeDescription const& volume = result.volume;
+  fmt::print(
+      "Wrote {}: {} x {} x {} {} in {}, from {} views by {}, axis at column {}, in {:.2f} s\n",
+      job.output.string(), volume.shape.slices, volume.shape.rows, volume.shape.columns,
+      name_of(volume.dtype), volume.units, result.views,
+      kMethodNames.at(static_cast<std::size_t>(result.plan.volume.method)), volume.rotation_axis,
+      opening_s + watch.lap());
+}
+
+}  // namespace
+
+Command recon_command() {
+  return {.name = "recon",
+          .summary = "Reconstruct a stored scan from every view, file to file.",
+          .details = "Example: halfturn recon scan.h5 --output volume.h5 --rotation-axis 1023.4",
+          .options = join({stored_scan_options(), own_options(), backend_options(),
+                           settings_options(/*live=*/false)}),
+          .run = run};
+}
+
+}  // namespace halfturn::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+// What `replay` and `recon` share.
+
+#include <memory>
+#include <string>
+
+#include "clients/cli/command.h"
+#include "pipeline/io/scan_reader.h"
+
+namespace halfturn::cli {
+
+/// `FILE`, and how to read it.
+Options stored_scan_options();
+
+/// Shows what the file holds, and the reader's notes.
+std::shared_ptr<ScanReader const> open_stored_scan(Arguments const& arguments);
+
+/// Shows a guess or a doubt, on standard error.
+void print_note(std::string const& note);
+
+}  // namespace halfturn::cli

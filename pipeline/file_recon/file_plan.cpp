@@ -1,0 +1,132 @@
+#include "pipeline/file_recon/file_plan.h"
+
+#include "pipeline/core/error.h"
+
+namespace halfturn {
+namespace {
+
+constexpr std::size_t kMiB = std::size_t{1} << 20;
+/// What the fastest kernels take at a time.
+constexpr int kFullSlab = 64;
+/// Large enough to hide the cost of a copy's launch.
+constexpr std::size_t kSlotBytes = 8 * kMiB;
+/// Pinning takes a third of a second for each gigabyte, so rings stay small.
+constexpr std::size_t kRingBytes = 192 * kMiB;
+/// Where a compressed block spans frames, slots grow to hold it, up to these.
+constexpr std::size_t kLargestSlotBytes = 64 * kMiB;
+constexpr std::size_t kLargestRingBytes = 1024 * kMiB;
+/// More threads than this gain nothing from any storage.
+constexpr int kMostThreads = 32;
+
+/// `unit_bytes` is the least that a slot must hold, and `most_bytes` the most that it can use.
+RingPlan plan_ring(std::size_t unit_bytes, std::size_t most_bytes, std::size_t ring_bytes,
+                   int threads) {
+  std::size_t const wanted = std::min(most_bytes, ring_bytes / 4);
+  std::size_t const slot_bytes = round_up<std::size_t>(std::max(wanted, unit_bytes), 256);
+  int const slots =
+      static_cast<int>(std::clamp<std::size_t>(ring_bytes / slot_bytes, 2, 2 * threads));
+  return {std::min(threads, slots), slots, slot_bytes};
+}
+
+class Planner {
+ public:
+  Planner(Backend const& backend, ScanInfo const& scan, ResolvedSettings const& settings, int views,
+          int cores)
+      : backend_(backend),
+        scan_(scan),
+        settings_(settings),
+        views_(views),
+        cores_(std::clamp(cores, 1, kMostThreads)),
+        available_(backend.memory().available()),
+        volume_(plan_volume(backend, settings.beam, settings.filter.precision, views,
+                            settings.volume)) {}
+
+  FilePlan best() const {
+    int band = preferred_band();
+    FilePlan plan = with_band(band);
+    while (needed(plan) > available_ && band > kGroupRows) {
+      band =
+          band > kFullSlab ? round_up(band, kFullSlab) - kFullSlab : round_up(band / 2, kGroupRows);
+      plan = with_band(band);
+    }
+    if (needed(plan) > available_) {
+      fail(ErrorCode::kResourceExhausted,
+           "{} views of {} columns need {} for {} slices at a time, but the memory budget leaves "
+           "{}: raise memory-budget, or use binning",
+           views_, settings_.beam.sampling.columns, format_bytes(static_cast<double>(needed(plan))),
+           plan.band_slices(), format_bytes(static_cast<double>(available_)));
+    }
+    return plan;
+  }
+
+ private:
+  int slices() const { return settings_.beam.sampling.rows; }
+  int factor() const { return settings_.beam.sampling.factor; }
+  bool compressed() const { return scan_.block_rows > 1 || scan_.block_frames > 1; }
+
+  std::size_t needed(FilePlan const& plan) const {
+    return plan.device_bytes + (backend_.info().discrete_memory ? 0 : plan.pinned_bytes);
+  }
+
+  int preferred_band() const {
+    int const block = round_up(ceil_div(scan_.block_rows, factor()), kGroupRows);
+    std::size_t const block_row_bytes = scan_.format.row_bytes() * factor() * scan_.block_frames;
+    bool const fits_a_slot = block_row_bytes * kFullSlab <= kLargestSlotBytes;
+    return std::min(slices(), fits_a_slot ? round_up(kFullSlab, block) : block);
+  }
+
+  FilePlan with_band(int band) const {
+    if (band > kFullSlab) {  // As many bands, but with less overlap.
+      band = std::min(band, round_up(ceil_div(slices(), ceil_div(slices(), band)), kFullSlab));
+    }
+    FilePlan plan{.volume = volume_,
+                  .filter = settings_.filter,
+                  .bands = ceil_div(slices(), band),
+                  .slab_slices = std::min(band, kFullSlab)};
+    plan.filter.raw.rows = band * factor();
+    plan.filter.sampling.first_row = 0;
+    plan.filter.sampling.rows = band;
+    plan.input = input_ring(plan.filter.raw);
+    std::size_t const slab_bytes = plan.slab_slices * volume_.slice_bytes();
+    plan.output = plan_ring(volume_.slice_bytes(), std::min(kSlotBytes, slab_bytes / cores_),
+                            std::min(kRingBytes, available_ / 32), ceil_div(3 * cores_, 4));
+    auto const [rows, columns, dtype] = plan.filter.raw;
+    plan.pinned_bytes = plan.input.bytes() + plan.output.bytes();
+    plan.device_bytes = views_ * plan.filter.layout().bytes() + plan.input.bytes() +
+                        2 * slab_bytes + volume_.scratch_bytes +
+                        ViewFilter::device_bytes(backend_, plan.filter) +
+                        2 * ReferenceMean::device_bytes(rows, columns) +
+                        plan.bands * (Calibration::device_bytes(rows, columns) + 512);
+    plan.device_bytes += plan.device_bytes / 64 + 16384;  // Allocations are rounded up.
+    return plan;
+  }
+
+  RingPlan input_ring(FrameFormat const& band) const {
+    std::size_t const reference_bytes =
+        FrameFormat{band.rows, band.columns, scan_.reference_dtype}.bytes();
+    std::size_t const block_bytes = band.bytes() * scan_.block_frames;
+    std::size_t const slot_bytes =
+        std::min({std::max<std::size_t>(kSlotBytes / block_bytes, 1) * block_bytes,
+                  kLargestSlotBytes, views_ * band.bytes()});
+    return plan_ring(std::max(band.bytes(), reference_bytes), slot_bytes,
+                     std::min(compressed() ? kLargestRingBytes : kRingBytes, available_ / 32),
+                     compressed() ? cores_ : ceil_div(3 * cores_, 4));
+  }
+
+  Backend const& backend_;
+  ScanInfo const& scan_;
+  ResolvedSettings const& settings_;
+  int views_;
+  int cores_;
+  std::size_t available_;
+  VolumePlan volume_;
+};
+
+}  // namespace
+
+FilePlan plan_file(Backend const& backend, ScanInfo const& scan, ResolvedSettings const& settings,
+                   int views, int cores) {
+  return Planner(backend, scan, settings, views, cores).best();
+}
+
+}  // namespace halfturn

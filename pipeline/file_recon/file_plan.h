@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "pipeline/io/scan_reader.h"
+#include "pipeline/settings/resolve.h"
+
+namespace halfturn {
+
+/// Equal buffers of pinned memory, which threads fill or empty in turn.
+struct RingPlan {
+  int threads = 1;
+  int slots = 2;
+  std::size_t slot_bytes = 0;  ///< A multiple of 256.
+
+  std::size_t bytes() const { return slots * slot_bytes; }
+};
+
+/// How a stored scan is cut up. A *band* is the rows whose views are on the device together, and a
+/// *slab* is the slices of a band that are made at a time.
+struct FilePlan {
+  VolumePlan volume;
+  /// For any band, with its first row as row 0. All bands are of one height: the last one overlaps
+  /// the one before it.
+  FilterSpec filter;
+  int bands = 1;
+  int slab_slices = 1;
+  RingPlan input;  ///< Each slot has a twin on the device.
+  RingPlan output;
+  std::size_t device_bytes = 0;
+  std::size_t pinned_bytes = 0;
+
+  int band_slices() const { return filter.sampling.rows; }
+  int first_slice_of(int band) const {
+    return std::min(band * band_slices(), volume.grid.shape.slices - band_slices());
+  }
+};
+
+/// Allocates nothing. Takes the smallest bands that keep the device busy and decompress no part of
+/// the file twice, or smaller ones where the backend's free memory demands it. Throws
+/// `kResourceExhausted`, with the sizes, where even the smallest do not fit.
+FilePlan plan_file(Backend const& backend, ScanInfo const& scan, ResolvedSettings const& settings,
+                   int views, int cores);
+
+}  // namespace halfturn

@@ -1,0 +1,263 @@
+#include "pipeline/file_recon/file_recon.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+
+#include "pipeline/core/error.h"
+#include "pipeline/file_recon/band_reader.h"
+#include "pipeline/file_recon/slab_writer.h"
+#include "pipeline/geometry/arc_weights.h"
+#include "pipeline/settings/attributes.h"
+#include "pipeline/settings/table.h"
+
+namespace halfturn {
+namespace {
+
+/// Below this share of the half-turn, the pictures show it.
+constexpr double kLeastQuietCoverage = 0.95;
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+std::vector<int> chosen_projections(ScanInfo const& scan, FileJob const& job) {
+  std::vector<int> const all = scan.frames_of(FrameType::kProjection);
+  int const end = job.end_projection.value_or(static_cast<int>(all.size()));
+  if (job.start_projection < 0 || job.start_projection >= end || end > std::ssize(all)) {
+    fail(ErrorCode::kInvalidArgument,
+         "start-proj {} and end-proj {} do not choose a range of the file's {} projections",
+         job.start_projection, end, all.size());
+  }
+  return {all.begin() + job.start_projection, all.begin() + end};
+}
+
+/// For a scan without flats: 1 where it looks normalised, and else what its air seems to read.
+float guess_flat_level(ScanReader const& scan, int projection) {
+  FrameFormat const& format = scan.info().format;
+  std::vector<float> pixels(static_cast<std::size_t>(format.rows) * format.columns);
+  scan.read({&projection, 1}, 0, format.rows, DType::kFloat32,
+            reinterpret_cast<std::byte*>(pixels.data()));
+  std::erase_if(pixels, [](float value) { return !std::isfinite(value); });
+  if (pixels.empty()) return 1;
+  auto const bright = pixels.begin() + std::ssize(pixels) * 99 / 100;
+  std::ranges::nth_element(pixels, bright);
+  return format.dtype == DType::kFloat32 && *bright < 2 ? 1 : *bright;
+}
+
+class FileReconstruction {
+ public:
+  FileReconstruction(Backend& backend, ScanReader const& scan, FileJob const& job,
+                     std::stop_token stop)
+      : backend_(backend),
+        scan_(scan),
+        job_(job),
+        stop_(std::move(stop)),
+        darks_(scan.info().frames_of(FrameType::kDark)),
+        flats_(scan.info().frames_of(FrameType::kFlat)),
+        projections_(chosen_projections(scan.info(), job)),
+        settings_(resolve(job.settings, scan.info().format, backend.info().default_precision)),
+        plan_(plan_file(backend, scan.info(), settings_, views(), usable_cores())) {
+    for (int const frame : projections_) {
+      angles_rad_.push_back(to_radians(scan.info().frames[frame].angle_deg));
+    }
+    weights_ = arc_weights(angles_rad_);
+    if (weights_.coverage < kLeastQuietCoverage) {
+      note(fmt::format("the angles cover only {:.0f}% of a half-turn", 100 * weights_.coverage));
+    }
+  }
+
+  FileResult run() {
+    FileResult result{describe(), plan_, views()};
+    auto const output = make_volume_writer(job_.output, result.volume);
+    write_slices(*output, result.times);
+    throw_if_stopped();
+    Stopwatch watch;
+    output->commit();
+    result.times.commit_s = watch.lap();
+    return result;
+  }
+
+ private:
+  int views() const { return static_cast<int>(projections_.size()); }
+
+  void note(std::string const& text) const {
+    if (job_.on_note) job_.on_note(text);
+  }
+
+  void throw_if_stopped() const {
+    if (stop_.stop_requested()) fail(ErrorCode::kCancelled, "interrupted: nothing was written");
+  }
+
+  void advance(std::size_t bytes) {
+    std::size_t const total = plan_.filter.raw.bytes() * views() * plan_.bands +
+                              plan_.volume.slice_bytes() * plan_.volume.grid.shape.slices;
+    std::size_t const done = bytes_done_ += bytes;
+    if (job_.on_progress) {
+      job_.on_progress(static_cast<std::int64_t>(done), static_cast<std::int64_t>(total));
+    }
+  }
+
+  VolumeDescription describe() const {
+    Settings used = job_.settings;
+    used.precision = settings_.filter.precision;
+    std::string const method(kMethodNames.at(static_cast<std::size_t>(plan_.volume.method)));
+    VolumeDescription volume{.shape = plan_.volume.grid.shape,
+                             .dtype = plan_.volume.spec.dtype,
+                             .units = std::string(settings_.unit),
+                             .rotation_axis = settings_.beam.axis_column,
+                             .attributes = {{"source", job_.source},
+                                            {"method", method},
+                                            {"start_proj", std::int64_t{job_.start_projection}},
+                                            {"views", std::int64_t{views()}},
+                                            {"coverage", weights_.coverage},
+                                            {"darks", std::ssize(darks_)},
+                                            {"flats", std::ssize(flats_)}}};
+    if (settings_.voxel_size_um > 0) volume.voxel_size_um = settings_.voxel_size_um;
+    add_settings(used, volume.attributes, /*live=*/false);
+    return volume;
+  }
+
+  Sampling sampling_of(int band) const {
+    return settings_.beam.sampling.band(plan_.first_slice_of(band), plan_.band_slices());
+  }
+
+  /// Every band's references come first, so that unusable ones are found before the long work.
+  std::vector<BandRequest> requests() const {
+    FrameFormat references = plan_.filter.raw;
+    references.dtype = scan_.info().reference_dtype;
+    std::vector<BandRequest> all;
+    for (int band = 0; band < plan_.bands; ++band) {
+      all.push_back({darks_, sampling_of(band).first_row, references});
+      all.push_back({flats_, sampling_of(band).first_row, references});
+    }
+    for (int band = 0; band < plan_.bands; ++band) {
+      all.push_back({projections_, sampling_of(band).first_row, plan_.filter.raw});
+    }
+    return all;
+  }
+
+  void add_guessed_flat(Queue& queue, ReferenceMean& flats) const {
+    float const level = guess_flat_level(scan_, projections_.front());
+    note(
+        fmt::format("the file has no flats: taking the open beam as {:.6g} everywhere, so values "
+                    "may have an offset and rings",
+                    level));
+    std::vector<float> const pixels(plan_.filter.raw.bytes() / size_of(plan_.filter.raw.dtype),
+                                    level);
+    Buffer const frame = backend_.allocate(pixels.size() * sizeof(float), Memory::kDevice);
+    DrainOnExit const drain(queue);
+    queue.copy(frame.data(), pixels.data(), frame.bytes());
+    flats.add(queue, frame.data(), DType::kFloat32);
+  }
+
+  std::vector<Calibration> calibrate(BandReader& reader, Queue& queue) const {
+    auto const [rows, columns, dtype] = plan_.filter.raw;
+    ReferenceMean darks(backend_, rows, columns, plan_.filter.marker_pixels);
+    ReferenceMean flats(backend_, rows, columns, plan_.filter.marker_pixels);
+    DrainOnExit const drain(queue);
+    if (darks_.empty()) note("the file has no darks: taking the dark level as 0");
+    if (flats_.empty()) add_guessed_flat(queue, flats);
+    std::vector<Calibration> calibrations;
+    std::int64_t bad_pixels = 0;
+    for (int band = 0; band < plan_.bands; ++band) {
+      throw_if_stopped();
+      for (ReferenceMean* mean : {&darks, &flats}) {
+        reader.take(queue, [&](std::size_t first, std::span<void const* const> frames) {
+          if (first == 0) mean->clear();
+          for (void const* frame : frames) mean->add(queue, frame, scan_.info().reference_dtype);
+        });
+      }
+      bad_pixels += calibrations.emplace_back(backend_, queue, &darks, flats).bad_pixels();
+    }
+    require_usable_references(bad_pixels, std::int64_t{rows} * columns * plan_.bands);
+    return calibrations;
+  }
+
+  void write_slices(VolumeWriter& output, FileTimes& times) {
+    Stopwatch watch;
+    auto const queue = backend_.make_queue(Priority::kBackground);
+    BandReader reader(backend_, scan_, requests(), plan_.input);
+    std::vector<Calibration> const calibrations = calibrate(reader, *queue);
+    std::size_t const view_bytes = plan_.filter.layout().bytes();
+    Buffer const held = backend_.allocate(view_bytes * views(), Memory::kDevice);
+    ViewFilter filter(backend_, *queue, plan_.filter);
+    VolumeReconstructor reconstructor(backend_, *queue, plan_.volume);
+    SlabWriter writer(backend_, output, plan_, [this](std::size_t bytes) { advance(bytes); });
+    DrainOnExit const drain(*queue);
+    FilteredViews input{settings_.beam, plan_.filter.precision};
+    for (int i = 0; i < views(); ++i) {
+      input.views.push_back(
+          {held.data() + i * view_bytes, angles_rad_[i], weights_.weights_rad[i]});
+    }
+    double const setup_s = watch.lap();
+
+    std::vector<FilterItem> items;
+    for (int band = 0, next_slice = 0; band < plan_.bands; ++band) {
+      reader.take(*queue, [&](std::size_t first, std::span<void const* const> frames) {
+        throw_if_stopped();
+        items.clear();
+        for (void const* frame : frames)
+          items.push_back({frame, held.data() + first++ * view_bytes});
+        filter.apply(calibrations[band], items);
+        advance(frames.size() * plan_.filter.raw.bytes());
+      });
+      input.beam.sampling = sampling_of(band);
+      for (int const end = plan_.first_slice_of(band) + plan_.band_slices(); next_slice < end;) {
+        throw_if_stopped();
+        int const count = std::min(plan_.slab_slices, end - next_slice);
+        writer.produce(*queue, next_slice, count,
+                       [&](void* voxels) { reconstructor.run(input, next_slice, count, voxels); });
+        next_slice += count;
+      }
+    }
+    writer.finish();
+    times = {.setup_s = setup_s,
+             .slices_s = watch.lap(),
+             .reading_s = reader.reading_seconds(),
+             .writing_s = writer.writing_seconds(),
+             .waiting_for_input_s = reader.waiting_seconds(),
+             .waiting_for_output_s = writer.waiting_seconds(),
+             .waiting_for_device_s = writer.device_seconds()};
+  }
+
+  Backend& backend_;
+  ScanReader const& scan_;
+  FileJob const& job_;
+  std::stop_token stop_;
+  std::vector<int> darks_;
+  std::vector<int> flats_;
+  std::vector<int> projections_;
+  ResolvedSettings settings_;
+  FilePlan plan_;
+  std::vector<double> angles_rad_;
+  ArcWeights weights_;
+  std::atomic<std::size_t> bytes_done_ = 0;
+};
+
+}  // namespace
+
+Settings settings_from(ScanInfo const& scan) {
+  Settings settings;
+  settings.pixel_size_um = scan.pixel_size_um.value_or(0);
+  for (auto const& [key, text] : scan.settings) {
+    try {
+      SettingInfo const& setting = find_setting(key);
+      if (!setting.live_only) setting.set(settings, text);
+    } catch (Error const& error) {
+      fail(error.code(), "the settings stored in the file do not suit this version: {}",
+           error.what());
+    }
+  }
+  return settings;
+}
+
+FileResult reconstruct_file(Backend& backend, ScanReader const& scan, FileJob const& job,
+                            std::stop_token const& stop) {
+  return FileReconstruction(backend, scan, job, stop).run();
+}
+
+}  // namespace halfturn

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "pipeline/backend/backend.h"
+#include "pipeline/file_recon/file_plan.h"
+#include "pipeline/io/scan_reader.h"
+#include "pipeline/io/volume_writer.h"
+#include "pipeline/settings/settings.h"
+
+namespace halfturn {
+
+struct FileJob {
+  Settings settings;
+  std::filesystem::path output;
+  std::string source;  ///< The scan's name, to be stored with the volume.
+  int start_projection = 0;
+  std::optional<int> end_projection;  ///< Exclusive.
+  /// Is told of every guess and doubt.
+  std::function<void(std::string const&)> on_note;
+  /// Is given the bytes read and written so far, and in all. It is called from several threads.
+  std::function<void(std::int64_t, std::int64_t)> on_progress;
+};
+
+/// Where the time went. Reading and writing are summed over their threads.
+struct FileTimes {
+  double setup_s = 0;   ///< Allocation, FFT plans and references.
+  double slices_s = 0;  ///< From then until the last slice was written.
+  double commit_s = 0;
+  double reading_s = 0;
+  double writing_s = 0;
+  double waiting_for_input_s = 0;
+  double waiting_for_output_s = 0;
+  double waiting_for_device_s = 0;
+};
+
+struct FileResult {
+  VolumeDescription volume;
+  FilePlan plan;
+  int views = 0;
+  FileTimes times;
+};
+
+/// What the file itself says, for the user's choices to be laid over: its pixel size, or all the
+/// settings of one of our recordings.
+Settings settings_from(ScanInfo const& scan);
+
+/// Reconstructs from every view with the same steps as the live path, within the backend's free
+/// memory. Reading, upload, compute, download and writing overlap. Throws `kCancelled` once `stop`
+/// is requested; after any failure there is no output.
+FileResult reconstruct_file(Backend& backend, ScanReader const& scan, FileJob const& job,
+                            std::stop_token const& stop = {});
+
+}  // namespace halfturn
