@@ -1,11 +1,17 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(TBB CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(halfturn-bench ${sources})
 target_link_libraries(halfturn-bench PRIVATE
   CLI11::CLI11
+  HDF5::HDF5
+  TBB::tbb
+  TIFF::TIFF
   halfturn_cpu
+  halfturn_io
   halfturn_preprocess
   halfturn_recon
   halfturn_reference
+  halfturn_sim
 )

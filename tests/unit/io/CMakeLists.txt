@@ -1,0 +1,1 @@
+halfturn_test(io halfturn_io)

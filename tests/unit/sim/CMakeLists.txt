@@ -1,0 +1,1 @@
+halfturn_test(sim halfturn_sim)

@@ -1,0 +1,1 @@
+halfturn_test(transport halfturn_transport halfturn_sim)

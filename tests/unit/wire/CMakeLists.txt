@@ -1,0 +1,1 @@
+halfturn_test(wire halfturn_wire)
