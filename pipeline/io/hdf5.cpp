@@ -268,7 +268,7 @@ std::optional<std::string> read_text(Id dataset_or_attribute) {
     return text;
   }
   bool const is_bytes = values.kind() == H5T_INTEGER && H5Tget_size(values.type()) == 1;
-  if (!is_string && !(is_bytes && values.count() > 1)) return std::nullopt;
+  if (!is_string && (!is_bytes || values.count() == 1)) return std::nullopt;
   std::size_t const bytes = H5Tget_size(values.type()) * values.count();
   if (bytes > kMaxTextBytes) return std::nullopt;
   std::string text(bytes, '\0');

@@ -35,8 +35,10 @@ class Random {
     if (mean >= 50) return std::max(0.0f, mean + std::sqrt(mean) * normal());
     double term = std::exp(-static_cast<double>(mean));
     int count = 0;
-    for (double left = uniform() - term; left > 0 && term > 0; left -= term) {
+    double left = uniform() - term;
+    while (left > 0 && term > 0) {
       term *= static_cast<double>(mean) / ++count;
+      left -= term;
     }
     return static_cast<float>(count);
   }

@@ -17,7 +17,7 @@ constexpr std::uint64_t kFirstReferenceSerial = std::uint64_t{1} << 63;
 /// The beam's intensity after every second change.
 constexpr double kWeakerBeam = 0.8;
 
-SimulatorOptions const& validated(SimulatorOptions const& options) {
+SimulatorOptions validated(SimulatorOptions const& options) {
   auto const require = [](bool holds, char const* what) {
     if (!holds) fail(ErrorCode::kInvalidArgument, "{}", what);
   };
