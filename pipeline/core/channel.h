@@ -48,6 +48,11 @@ class Channel {
     changed_.notify_all();
   }
 
+  std::size_t size() const {
+    std::scoped_lock const lock(mutex_);
+    return items_.size();
+  }
+
   bool closed() const {
     std::scoped_lock const lock(mutex_);
     return closed_;

@@ -33,6 +33,7 @@ class Engine final : public FrameSink {
   /// Later requests throw `kUnavailable`. Stop the sources first.
   void stop();
 
+  // Frames from one thread are taken to be in the order in which they were sent.
   std::shared_ptr<std::byte> acquire(FrameHeader const& header) override;
   void submit(Frame frame) override;
   void discard(DiscardReason reason, std::string_view detail) override;
@@ -83,11 +84,11 @@ class Engine final : public FrameSink {
   /// The running jobs and the last 64 that have ended, oldest first.
   std::vector<std::shared_ptr<Job>> jobs() const;
 
-  /// Up to `backlog` spans wait to be taken. Each keeps its views in device memory.
+  /// Up to `backlog` spans wait to be taken, or fewer where their views would crowd the device.
   std::unique_ptr<SpanWatch> watch_spans(int backlog = 1);
 
   /// `max_bytes` bounds the frames that wait in the tap together with those whose pixels the
-  /// receiver still holds. Staging grows by as much pinned memory, so a tap cannot stall ingest.
+  /// receiver still holds. Staging grows by what it holds, so a tap cannot stall ingest.
   std::unique_ptr<FrameTap> tap_frames(std::size_t max_bytes);
 
   /// Without threads: does all that can be done at the clock's present time.

@@ -28,8 +28,8 @@ struct EngineOptions {
   /// Host memory for raw frames that do not fit a card. 0: half of the machine's.
   std::size_t host_window_bytes = 0;
 
-  /// How many numbers a frame may lag behind the highest, and still belong to the same scan.
-  int reorder_horizon = 256;
+  /// A number that comes again from further back than this starts a new scan.
+  int reorder_horizon = 64;
   /// How long a span that lacks frames, or a series of references, waits for more to arrive.
   Duration settle_time = std::chrono::milliseconds(50);
 

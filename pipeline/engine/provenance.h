@@ -15,7 +15,7 @@ struct Provenance {
   std::uint64_t first_frame = 0;
   std::uint64_t last_frame = 0;
   int views = 0;
-  std::uint64_t missing_frames = 0;  ///< Between the first and the last.
+  std::uint64_t missing_frames = 0;  ///< Projections between those two that it lacks.
   double first_angle_deg = 0;        ///< Of those frames, as the stream gave them.
   double last_angle_deg = 0;
   double coverage = 0;  ///< The share of a half-turn that has views, from 0 to 1.

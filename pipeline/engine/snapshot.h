@@ -28,6 +28,10 @@ struct Snapshot {
   /// In order of rows, without those that the crop leaves empty. Their results add up to the whole.
   std::vector<ShardViews> shards;
 
+  /// For each view, how much of the flats' beam reached a few hundred of its pixels. It is rough,
+  /// and shows a loss of beam.
+  std::vector<float> transmissions;
+
   /// Keep the views' slots from being reused. An entry is the same in two snapshots exactly where
   /// the view's pixels are.
   std::vector<std::shared_ptr<void const>> slots;

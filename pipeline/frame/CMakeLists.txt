@@ -1,2 +1,1 @@
-add_library(halfturn_frame INTERFACE)
-target_link_libraries(halfturn_frame INTERFACE halfturn_core)
+halfturn_library(frame PUBLIC halfturn_core)

@@ -1,0 +1,362 @@
+#include "pipeline/engine/engine.h"
+
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "pipeline/engine/encode.h"
+#include "pipeline/engine/ingest.h"
+#include "pipeline/engine/job_list.h"
+#include "pipeline/engine/slice_stage.h"
+#include "pipeline/engine/snapshot_shelf.h"
+#include "pipeline/settings/table.h"
+
+namespace halfturn {
+namespace {
+
+using namespace std::chrono_literals;
+
+EngineOptions validated(EngineOptions options) {
+  if (options.backends.empty() || std::ranges::count(options.backends, nullptr) > 0) {
+    fail(ErrorCode::kInvalidArgument, "the engine needs a backend");
+  }
+  if (options.reorder_horizon < 1) {
+    fail(ErrorCode::kInvalidArgument, "the reordering horizon must be at least 1");
+  }
+  validate(options.settings);
+  return options;
+}
+
+/// How much pinned memory is kept for later images and jobs.
+std::size_t result_cache_bytes(Backend const& backend) {
+  return backend.info().discrete_memory ? std::size_t{512} << 20 : 0;
+}
+
+bool is_readable(FrameFormat const& format) {
+  return format.rows > 0 && format.columns > 0 && format.dtype != DType::kFloat16;
+}
+
+std::uint64_t this_lane() { return std::hash<std::thread::id>{}(std::this_thread::get_id()); }
+
+}  // namespace
+
+struct Engine::Parts {
+  explicit Parts(EngineOptions given) : options(validated(std::move(given))) {}
+
+  /// Calls `step` until the engine stops. Whatever it throws is a fault.
+  template <class Step>
+  std::jthread loop(Step step) {
+    return std::jthread([this, step] {
+      try {
+        while (!stopping) step();
+      } catch (std::exception const& error) {
+        bulletin.report_fault(error.what());
+        close();
+      }
+    });
+  }
+
+  void close() {
+    stopping = true;
+    bulletin.stop();
+    inbox.close();
+    staging->close();
+    jobs.close();
+    slices.close();
+    subscribers.close();
+    inbox.wake();
+    slices.wake();
+  }
+
+  /// Without threads.
+  void run_ingest() {
+    std::scoped_lock const lock(step_mutex);
+    for (bool busy = true; busy;) {
+      busy = ingest.step();
+      busy = publisher.step({}) || busy;
+    }
+  }
+
+  /// The first published state to reflect all that has been accepted and set.
+  std::shared_ptr<WindowState const> current() {
+    Bulletin::Contents const now = bulletin.wait_until([](auto const&) { return true; });
+    if (options.threads && now.published == now.announced && !now.published->references_pending &&
+        now.published->revision == inbox.revision()) {
+      return now.published;
+    }
+    std::uint64_t const request = inbox.request();
+    if (!options.threads) run_ingest();
+    return bulletin
+        .wait_until([&](auto const& later) { return later.published && later.answered >= request; })
+        .published;
+  }
+
+  /// Runs `work` on the renderer that one-off requests share.
+  template <class Work>
+  Image render(Work work) {
+    try {
+      std::scoped_lock const lock(renderer_mutex);
+      return work(renderer);
+    } catch (Error const& error) {
+      if (error.code() == ErrorCode::kDevice) bulletin.report_fault(error.what());
+      throw;
+    }
+  }
+
+  void require_fit(std::shared_ptr<Revision const> const& revision) const {
+    auto const state = bulletin.read().announced;
+    auto const& before = state->window.layout;
+    if (!before) return;
+    auto const after = make_layout(options, revision, before->format);
+    // Settings that have stopped fitting can be mended one at a time.
+    if (!after->resolved && (before->resolved || after->misfit == before->misfit)) {
+      fail(ErrorCode::kInvalidArgument, "{}", after->misfit);
+    }
+    auto const load = [&](Layout const& layout) {
+      return layout.span_views(state->views_per_degree) * layout.needs.spans *
+             (layout.needs.raw_slot + layout.needs.view_slot);
+    };
+    MemoryPlan const plan = after->plan(after->span_views(state->views_per_degree));
+    if (!plan.refusal.empty() && before->resolved && load(*after) > load(*before)) {
+      fail(ErrorCode::kResourceExhausted, "{}", plan.refusal);
+    }
+  }
+
+  EngineOptions const options;
+  std::shared_ptr<Backend> const& backend = options.backends.front();
+  std::shared_ptr<PinnedPool> staging = std::make_shared<PinnedPool>(backend, 0);
+  std::shared_ptr<PinnedPool> results =
+      std::make_shared<PinnedPool>(backend, result_cache_bytes(*backend));
+  std::size_t const staging_bytes = halfturn::staging_bytes(options);
+  Inbox inbox{std::make_shared<Revision const>(Revision{1, options.settings})};
+  Bulletin bulletin{options.log};
+  Subscribers subscribers;
+  SliceStage slices{options, bulletin, results};
+  Publisher publisher{bulletin, subscribers, [this] {
+                        inbox.wake();
+                        slices.wake();
+                      }};
+  /// After the publisher: it waits for the device as it goes, while the batches are still alive.
+  Ingest ingest{{options, inbox, bulletin, publisher, subscribers, staging}};
+  SnapshotShelf shelf{options.max_named_snapshots};
+  JobList jobs{options.max_running_jobs, bulletin};
+
+  std::mutex renderer_mutex;
+  Renderer renderer{results};
+  std::mutex settings_mutex;
+  std::recursive_mutex step_mutex;
+  std::mutex stop_mutex;
+  std::atomic<bool> stopping{false};
+  std::vector<std::jthread> threads;
+};
+
+Engine::Engine(EngineOptions options) : parts_(std::make_unique<Parts>(std::move(options))) {
+  Parts& parts = *parts_;
+  if (!parts.options.threads) return;
+  parts.threads.push_back(parts.loop([&parts] {
+    if (!parts.ingest.step()) parts.inbox.wait(parts.ingest.patience());
+  }));
+  parts.threads.push_back(parts.loop([&parts] { parts.slices.wait(parts.slices.step()); }));
+  parts.threads.push_back(parts.loop([&parts] { parts.publisher.step(1s); }));
+}
+
+Engine::~Engine() { stop(); }
+
+void Engine::stop() {
+  std::scoped_lock const lock(parts_->stop_mutex);
+  parts_->close();
+  if (parts_->threads.empty()) return;
+  parts_->threads.front().join();  // Ingest: no batch can then miss the publisher.
+  parts_->publisher.close();
+  parts_->threads.clear();
+}
+
+void Engine::step() {
+  std::scoped_lock const lock(parts_->step_mutex);
+  parts_->run_ingest();
+  parts_->slices.step();
+}
+
+std::shared_ptr<std::byte> Engine::acquire(FrameHeader const& header) {
+  if (!is_readable(header.format)) {
+    discard(DiscardReason::kUnsupported, "a frame is empty, or of float16");
+    return nullptr;
+  }
+  std::size_t const bytes = header.format.bytes();
+  try {
+    auto pixels = parts_->staging->take_within(bytes, staging_limit(parts_->staging_bytes, bytes),
+                                               parts_->options.staging_wait);
+    if (!pixels) parts_->inbox.push({Arrival{{header}, this_lane()}, parts_->options.clock->now()});
+    return pixels;
+  } catch (Error const& error) {
+    if (error.code() == ErrorCode::kDevice) parts_->bulletin.report_fault(error.what());
+    discard(DiscardReason::kTooLarge, error.what());
+    return nullptr;
+  }
+}
+
+void Engine::submit(Frame frame) {
+  if (!frame.pixels || !is_readable(frame.header.format) ||
+      !std::isfinite(frame.header.angle_deg.value_or(0))) {
+    discard(DiscardReason::kMalformed, "a frame has no pixels, or an angle that is not finite");
+    return;
+  }
+  float const level = sampled_level(frame);
+  parts_->inbox.push(
+      {Arrival{std::move(frame), this_lane(), std::chrono::system_clock::now(), level},
+       parts_->options.clock->now()});
+}
+
+void Engine::discard(DiscardReason reason, std::string_view detail) {
+  parts_->inbox.discard(reason, detail);
+  parts_->bulletin.log(Severity::kWarning,
+                       fmt::format("discarded a frame ({}): {}", name_of(reason), detail));
+}
+
+void Engine::start_scan(ScanStart const& start) {
+  parts_->inbox.push({start, parts_->options.clock->now()});
+}
+
+void Engine::end_scan(ScanEnd const& end) {
+  parts_->inbox.push({end, parts_->options.clock->now()});
+}
+
+EngineStatus Engine::status() const {
+  Bulletin::Contents const contents = parts_->bulletin.read();
+  EngineStatus status = contents.announced->status;
+  parts_->inbox.add_counts(status.frames);
+  status.window.coverage = contents.announced->window.coverage();
+  status.calibration.clamped_pixels = contents.clamped_pixels;
+  status.fault = contents.fault;
+  for (auto const& backend : parts_->options.backends) {
+    status.shards.push_back({backend->info(), backend->memory()});
+  }
+  PinnedPool::Census const staging = parts_->staging->census();
+  status.staging_buffers = staging.total;
+  status.staging_buffers_free = staging.free;
+  status.watched_slices = parts_->slices.watches();
+  status.running_jobs = parts_->jobs.running();
+  status.named_snapshots = static_cast<int>(parts_->shelf.list().size());
+  return status;
+}
+
+std::shared_ptr<Revision const> Engine::settings() const { return parts_->inbox.revision(); }
+
+std::shared_ptr<Revision const> Engine::update_settings(std::function<void(Settings&)> const& edit,
+                                                        bool dry_run) {
+  std::scoped_lock const lock(parts_->settings_mutex);
+  parts_->bulletin.require_running();
+  auto before = settings();
+  auto const revision = std::make_shared<Revision>(Revision{before->number + 1, before->settings});
+  edit(revision->settings);
+  if (revision->settings == before->settings) return before;
+  validate(revision->settings);
+  parts_->require_fit(revision);
+  if (dry_run) return revision;
+
+  parts_->inbox.set_revision(revision);
+  if (!parts_->options.threads) parts_->run_ingest();
+  parts_->bulletin.wait_until([&](auto const& now) { return now.announced->revision == revision; });
+  return revision;
+}
+
+std::shared_ptr<Snapshot const> Engine::snapshot() { return parts_->current()->snapshot(); }
+
+NamedSnapshot Engine::create_snapshot(std::string name) {
+  auto const state = parts_->current();
+  auto snapshot = state->snapshot();
+  Layout const& layout = *state->window.layout;
+  std::size_t const views =
+      std::max(layout.span_views(state->views_per_degree), snapshot->slots.size());
+  std::size_t const slots = layout.plan(views).max_view_slots;
+  std::size_t const window = views * layout.needs.spans + layout.needs.spare;
+  return parts_->shelf.put({std::move(name), std::move(snapshot)}, slots - std::min(slots, window),
+                           layout.needs.view_slot);
+}
+
+NamedSnapshot Engine::find_snapshot(std::string const& name) const {
+  return parts_->shelf.find(name);
+}
+
+void Engine::delete_snapshot(std::string const& name) { parts_->shelf.remove(name); }
+
+std::vector<NamedSnapshot> Engine::named_snapshots() const { return parts_->shelf.list(); }
+
+Image Engine::slice(SliceRequest const& request, std::shared_ptr<Snapshot const> snapshot) {
+  validate(request);
+  parts_->bulletin.require_running();
+  if (!snapshot) snapshot = this->snapshot();
+  Plane const plane = plane_of(request, snapshot->resolved.volume.grid.shape);
+  Image image = parts_->render([&](Renderer& renderer) {
+    Canvas canvas;
+    return renderer.draw(canvas, snapshot, plane);
+  });
+  return encode(std::move(image), request.encoding, snapshot->resolved.volume.dtype);
+}
+
+std::unique_ptr<SliceWatch> Engine::watch_slice(SliceRequest const& request,
+                                                std::function<void()> notify) {
+  validate(request);
+  parts_->current();  // So that not even the first image is from before this call.
+  return parts_->slices.watch(request, std::move(notify));
+}
+
+Image Engine::latest_frame(FrameType type, Encoding const& encoding) {
+  validate(encoding);
+  auto const state = parts_->current();
+  FrameSet const& latest = state->latest.at(static_cast<std::size_t>(type));
+  if (latest.frames.empty()) {
+    fail(ErrorCode::kFailedPrecondition, "no data yet: no {} has been accepted",
+         std::array{"projection", "flat", "dark"}.at(static_cast<std::size_t>(type)));
+  }
+  FrameFormat const& format = latest.layout->format;
+  return encode(
+      parts_->render([&](Renderer& renderer) { return renderer.raw_rows(latest, 0, format.rows); }),
+      encoding, format.dtype);
+}
+
+Image Engine::sinogram(std::optional<int> row, Encoding const& encoding) {
+  validate(encoding);
+  auto const state = parts_->current();
+  FrameSet const& window = state->window;
+  if (window.frames.empty()) {
+    fail(ErrorCode::kFailedPrecondition, "no data yet: the window holds no projection");
+  }
+  FrameFormat const& format = window.layout->format;
+  int const index = row.value_or(format.rows / 2);
+  if (index < 0 || index >= format.rows) {
+    fail(ErrorCode::kInvalidArgument, "row is {}, but the detector has 0 to {}", index,
+         format.rows - 1);
+  }
+  Image image =
+      parts_->render([&](Renderer& renderer) { return renderer.raw_rows(window, index, 1); });
+  image.provenance.coverage = window.coverage();
+  return encode(std::move(image), encoding, format.dtype);
+}
+
+std::shared_ptr<Job> Engine::start_volume(VolumeRequest const& request,
+                                          std::shared_ptr<VolumeSink> sink,
+                                          std::shared_ptr<Snapshot const> snapshot) {
+  if (!sink) fail(ErrorCode::kInvalidArgument, "a volume job needs a sink");
+  parts_->bulletin.require_running();
+  if (!snapshot) snapshot = this->snapshot();
+  auto const plan = [&] {
+    std::size_t const reserved = parts_->bulletin.read().announced->reserved_bytes;
+    return std::make_unique<VolumeStream>(std::move(snapshot), request, *parts_->results, reserved);
+  };
+  return parts_->jobs.start(plan, std::move(sink));
+}
+
+std::shared_ptr<Job> Engine::find_job(std::uint64_t id) const { return parts_->jobs.find(id); }
+
+std::vector<std::shared_ptr<Job>> Engine::jobs() const { return parts_->jobs.list(); }
+
+std::unique_ptr<SpanWatch> Engine::watch_spans(int backlog) {
+  return parts_->subscribers.watch_spans(backlog);
+}
+
+std::unique_ptr<FrameTap> Engine::tap_frames(std::size_t max_bytes) {
+  return parts_->subscribers.tap_frames(parts_->staging, max_bytes);
+}
+
+}  // namespace halfturn

@@ -1,0 +1,329 @@
+#include "pipeline/engine/ingest.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace halfturn {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long others get to let go of old views before a lack of slots is reported.
+constexpr Duration kGrace = 500ms;
+
+}  // namespace
+
+Ingest::Ingest(Links links)
+    : links_(std::move(links)),
+      revision_(links_.inbox.revision()),
+      sequencer_(links_.options.reorder_horizon),
+      window_(window_spec(revision_->settings)) {
+  for (auto const& backend : links_.options.backends) {
+    queues_.push_back(
+        {backend->make_queue(Priority::kUrgent), backend->make_queue(Priority::kUrgent)});
+  }
+  links_.bulletin.announce(make_state());
+}
+
+Ingest::~Ingest() = default;
+
+Duration Ingest::patience() const {
+  return quiet_ && !short_since_ ? 250ms : std::max<Duration>(1ms, links_.options.settle_time / 8);
+}
+
+bool Ingest::step() {
+  if (links_.publisher.in_flight() >= (blocked_ ? 1 : Publisher::kDepth)) return false;
+  bool const last_try = std::exchange(blocked_, false);
+  Instant now = links_.options.clock->now();
+  Inbox::Orders orders = links_.inbox.take(messages_, store_ ? store_->layout()->batch_frames : 1);
+  bool const requested = std::exchange(request_, orders.request) != orders.request;
+  if (orders.revision != revision_) adopt(std::move(orders.revision));
+
+  Instant const last_arrival = messages_.empty() ? now : messages_.back().arrival;
+  bool const took = take_messages(last_try);
+  // Frames that are still waiting their turn have not been lost, however late the hour.
+  if (orders.more || !messages_.empty()) now = last_arrival;
+  if (took) frame_time_ = now;
+  bool const quiet = now - frame_time_ >= kPause;
+  dirty_ |= took || requested || std::exchange(quiet_, quiet) != quiet;
+
+  advance_window(now, blocked_);
+  if (store_ && store_->references().changed()) {
+    must_calibrate_ |= requested || projection_follows_ || !store_->references().usable() ||
+                       now - reference_time_ >= links_.options.settle_time;
+  }
+  if (must_calibrate_) calibrate();
+  if (store_) move_raw_frames_to_host();
+
+  note_shortage((can_filter() && !filter_views()) || must_calibrate_, last_try, now);
+  if (!dirty_ && batch_.work.empty() && (last_try || !blocked_)) return false;
+  dirty_ = false;
+
+  if (store_) store_->submit(batch_.work);
+  hand_over_spans();
+  auto state = make_state();
+  if (starved_ || !(must_calibrate_ || (can_filter() && unfiltered_))) {
+    batch_.state = state;
+  } else if (blocked_) {
+    batch_.state = nullptr;
+  }
+  batch_.answers = request_;
+  links_.bulletin.announce(std::move(state));
+  links_.publisher.push(std::exchange(batch_, {}));
+  return true;
+}
+
+/// A lack of memory first makes ingest wait for the slots that batches in flight and the published
+/// state hold. Only one that lasts is reported.
+void Ingest::note_shortage(bool short_of_memory, bool last_try, Instant now) {
+  if (!short_of_memory) short_since_.reset();
+  if (short_of_memory && !short_since_) short_since_ = now;
+  bool const starved =
+      short_of_memory &&
+      (starved_ || (last_try && (!links_.options.threads || now - *short_since_ >= kGrace)));
+  dirty_ |= std::exchange(starved_, starved) != starved;
+  blocked_ |= short_of_memory && !starved;
+}
+
+void Ingest::adopt(std::shared_ptr<Revision const> revision) {
+  bool const markers = revision->settings.marker_pixels != revision_->settings.marker_pixels;
+  revision_ = std::move(revision);
+  dirty_ = true;
+  window_.configure(window_spec(revision_->settings));
+  if (!store_) return;
+  if (store_->adopt(make_layout(links_.options, revision_, store_->layout()->format))) {
+    forget_filtered();
+  }
+  must_calibrate_ |= markers;
+}
+
+bool Ingest::take_messages(bool last_try) {
+  bool took = false;
+  for (; !messages_.empty(); messages_.pop_front(), took = true) {
+    Message& message = messages_.front();
+    auto* const arrival = std::get_if<Arrival>(&message.content);
+    if (auto const* end = std::get_if<ScanEnd>(&message.content)) {
+      sequencer_.end(*end);
+      continue;
+    }
+    // What has come so far is first finished with the references that it was taken with.
+    bool const projection =
+        arrival != nullptr &&
+        arrival->frame.header.type.value_or(FrameType::kProjection) == FrameType::kProjection;
+    if (!projection && took && projection_follows_) break;
+    if (arrival == nullptr) {
+      if (sequencer_.start(std::get<ScanStart>(message.content))) begin_scan();
+    } else if (!take(*arrival, message.arrival, last_try && batch_.work.empty())) {
+      blocked_ = true;
+      break;
+    }
+  }
+  return took;
+}
+
+/// False where the frame has to wait for memory. On the last try it is discarded instead.
+bool Ingest::take(Arrival& arrival, Instant time, bool last_try) {
+  FrameHeader const& header = arrival.frame.header;
+  if (!arrival.verdict) {
+    arrival.verdict = sequencer_.admit(header, arrival.lane, time);
+    if (arrival.verdict->new_scan) begin_scan();
+    if (arrival.verdict->new_format) {
+      store_.reset();
+      spans_.clear();
+      latest_ = {};
+      must_calibrate_ = false;
+    }
+  }
+  Verdict const& verdict = *arrival.verdict;
+  if (verdict.discard) {
+    discard(*verdict.discard, fmt::format(fmt::runtime(verdict.discard == DiscardReason::kStale
+                                                           ? "frame {} belongs to a scan or series "
+                                                             "that has been replaced"
+                                                           : "frame {} came again"),
+                                          header.number));
+  } else if (!arrival.frame.pixels) {
+    discard(DiscardReason::kStagingFull,
+            fmt::format("frame {} came faster than the device could take it", header.number));
+  } else if (!store_ && !open_store(header.format)) {
+    if (!last_try) return false;
+    discard(DiscardReason::kTooLarge, store_refusal_);
+  } else if (verdict.type == FrameType::kProjection) {
+    return take_projection(arrival, time, last_try);
+  } else if (RawFrame raw = store_->add_reference(arrival.frame, verdict.type, verdict.series,
+                                                  arrival.level, arrival.time, batch_.work)) {
+    reference_time_ = time;
+    projection_follows_ = false;
+    accept(arrival, std::move(raw));
+  } else {
+    if (!last_try) return false;
+    discard(DiscardReason::kWindowFull, "the device has no memory for a dark or flat");
+  }
+  return true;
+}
+
+bool Ingest::take_projection(Arrival& arrival, Instant time, bool last_try) {
+  FrameHeader& header = arrival.frame.header;
+  if (!header.angle_deg && !revision_->settings.angle_step_deg) {
+    discard(DiscardReason::kNoAngle,
+            fmt::format("frame {} has no angle, and angle-step is not set", header.number));
+    return true;
+  }
+  RawFrame raw = store_->store(arrival.frame, batch_.work);
+  if (!raw && !last_try) return false;
+
+  View view{header.number, header.angle_deg, time, arrival.time};
+  if (raw) view.pixels = std::make_shared<ViewPixels>(ViewPixels{raw, nullptr, arrival.level});
+  header.angle_deg = window_.add(std::move(view));
+  projection_follows_ = true;
+  if (raw) {
+    accept(arrival, std::move(raw));
+  } else {
+    std::string const& refusal = store_->plan().refusal;
+    discard(DiscardReason::kWindowFull,
+            refusal.empty() ? "the device has no memory for another frame" : refusal);
+  }
+  return true;
+}
+
+bool Ingest::open_store(FrameFormat const& format) {
+  try {
+    store_ = std::make_unique<ViewStore>(make_layout(links_.options, revision_, format), queues_,
+                                         links_.staging);
+  } catch (Error const& error) {
+    if (error.code() != ErrorCode::kResourceExhausted) throw;
+    store_refusal_ = error.what();
+    return false;
+  }
+  store_refusal_.clear();
+  links_.bulletin.log(Severity::kInfo,
+                      fmt::format("frames are {} rows by {} columns of {}", format.rows,
+                                  format.columns, name_of(format.dtype)));
+  if (!store_->layout()->resolved)
+    links_.bulletin.log(Severity::kWarning, store_->layout()->misfit);
+  return true;
+}
+
+void Ingest::accept(Arrival& arrival, RawFrame raw) {
+  FrameHeader& header = arrival.frame.header;
+  FrameType const type = arrival.verdict->type;
+  header.type = type;
+  header.scan = scan_;
+  ++counts_.accepted;
+  counts_.projections += type == FrameType::kProjection ? 1 : 0;
+  counts_.flats += type == FrameType::kFlat ? 1 : 0;
+  counts_.darks += type == FrameType::kDark ? 1 : 0;
+  counts_.bytes += header.format.bytes();
+  counts_.last_frame_time = arrival.time;
+
+  FrameSet& latest = latest_[static_cast<std::size_t>(type)];
+  latest.scan = scan_;
+  latest.frames.assign(
+      1, {header.number, header.angle_deg.value_or(0), arrival.time, {std::move(raw)}});
+  links_.subscribers.deliver({std::move(arrival.frame), arrival.verdict->series, arrival.time});
+}
+
+void Ingest::discard(DiscardReason reason, std::string const& detail) {
+  ++counts_.discarded[static_cast<std::size_t>(reason)];
+  links_.inbox.explain(reason, detail);
+  links_.bulletin.log(Severity::kWarning,
+                      fmt::format("discarded a frame ({}): {}", name_of(reason), detail));
+}
+
+void Ingest::begin_scan() {
+  advance_window(frame_time_, true);
+  window_ = Window(window_.spec());
+  scan_ = *sequencer_.scan();
+  dirty_ = true;
+  links_.bulletin.log(Severity::kInfo, fmt::format("scan {} begins", scan_));
+}
+
+/// An impatient advance does not wait for frames that a span lacks.
+void Ingest::advance_window(Instant now, bool impatient) {
+  StreamProgress progress{now, sequencer_.ended()};
+  if (impatient) {
+    progress.settle_time = Duration::min();
+  } else {
+    progress.settle_time = links_.options.settle_time;
+    progress.delivered_up_to = sequencer_.delivered_up_to(now);
+  }
+  std::uint64_t const cut = window_.spans_cut();
+  for (Span& span : window_.advance(progress)) {
+    ++completed_spans_;
+    dirty_ = true;
+    if (!links_.subscribers.wants_spans()) continue;
+    if (!can_filter() || starved_) spans_.clear();
+    std::uint64_t const missing = missing_among({span.views.cbegin(), span.views.cend()});
+    spans_.push_back({scan_, missing, std::move(span)});
+  }
+  dirty_ |= window_.spans_cut() != cut;
+  if (store_) {
+    store_->expect(std::max(store_->layout()->span_views(window_.views_per_degree()),
+                            window_.current().size()));
+  }
+}
+
+void Ingest::calibrate() {
+  References& references = store_->references();
+  try {
+    if (references.calibrate(revision_->settings.marker_pixels, calibrations_ + 1)) {
+      ++calibrations_;
+      forget_filtered();
+      CalibrationStatus const& status = references.status();
+      if (projection_follows_) {
+        links_.bulletin.log(Severity::kInfo,
+                            fmt::format("using {} darks and {} flats, with {} bad pixels",
+                                        status.darks, status.flats, status.bad_pixels));
+      }
+    }
+  } catch (Error const& error) {
+    if (error.code() != ErrorCode::kResourceExhausted) throw;
+    return;
+  }
+  must_calibrate_ = false;
+  dirty_ = true;
+}
+
+void Ingest::forget_filtered() {
+  auto const forget = [](Views const& views) {
+    for (View const& view : views) {
+      if (view.pixels) view.pixels->filtered.reset();
+    }
+  };
+  forget(window_.held());
+  for (PendingSpan const& pending : spans_) forget(pending.span.views);
+}
+
+bool Ingest::can_filter() const {
+  return store_ && store_->layout()->resolved && store_->references().usable();
+}
+
+/// Filters more views than a step takes in, so that a refilter catches up with any stream. False
+/// where memory ran out.
+bool Ingest::filter_views() {
+  int quota = 3 * store_->layout()->batch_frames;
+  bool memory = true;
+  unfiltered_ = false;
+  auto const filter = [&](Views const& views) {
+    // The newest first, since the oldest may expire before their turn.
+    for (auto view = views.rbegin(); view != views.rend() && !unfiltered_; ++view) {
+      if (!view->pixels || view->pixels->filtered) continue;
+      if (quota-- > 0) memory = store_->filter(*view->pixels, batch_.work);
+      unfiltered_ = !view->pixels->filtered;
+    }
+  };
+  for (PendingSpan const& pending : spans_) filter(pending.span.views);
+  filter(window_.held());
+  return memory;
+}
+
+void Ingest::move_raw_frames_to_host() {
+  if (!store_->plan().raw_on_host) return;
+  int quota = 2 * store_->layout()->batch_frames;
+  for (View const& view : window_.held()) {
+    if (!view.pixels || !view.pixels->raw.device) continue;
+    if (quota-- == 0 || !store_->move_to_host(view.pixels->raw)) return;
+    dirty_ = true;
+  }
+}
+
+}  // namespace halfturn

@@ -1,0 +1,121 @@
+#include "pipeline/engine/references.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <numbers>
+#include <utility>
+
+#include "pipeline/core/error.h"
+
+namespace halfturn {
+namespace {
+
+template <class T>
+float sampled_level_as(Frame const& frame) {
+  // Short runs cost a cache line each. The golden ratio spreads them over the columns.
+  constexpr int kRuns = 32;
+  FrameFormat const& format = frame.header.format;
+  int const length = std::min(8, format.columns);
+  double sum = 0;
+  int count = 0;
+  for (int run = 0; run < kRuns; ++run) {
+    auto const row = static_cast<std::size_t>((run + 0.5) / kRuns * format.rows);
+    auto const column = static_cast<std::size_t>(std::fmod(run * std::numbers::phi, 1) *
+                                                 (format.columns - length + 1));
+    std::array<T, 8> values{};
+    std::memcpy(values.data(), frame.pixels.get() + row * format.row_bytes() + column * sizeof(T),
+                length * sizeof(T));
+    for (T const value : std::span(values).first(length)) {
+      if (!std::isfinite(value) || (sizeof(T) > 1 && value == std::numeric_limits<T>::max())) {
+        continue;
+      }
+      sum += value;
+      ++count;
+    }
+  }
+  return count > 0 ? static_cast<float>(sum / count) : 0;
+}
+
+}  // namespace
+
+float sampled_level(Frame const& frame) {
+  switch (frame.header.format.dtype) {
+    case DType::kUint8:
+      return sampled_level_as<std::uint8_t>(frame);
+    case DType::kUint16:
+      return sampled_level_as<std::uint16_t>(frame);
+    case DType::kUint32:
+      return sampled_level_as<std::uint32_t>(frame);
+    default:
+      return sampled_level_as<float>(frame);
+  }
+}
+
+References::References(std::vector<Band> bands, std::vector<Queue*> queues)
+    : bands_(std::move(bands)), queues_(std::move(queues)) {
+  for (Series& series : series_) {
+    for (Band const& band : bands_) {
+      FrameFormat const& raw = band.filter.raw;
+      series.means.push_back({ReferenceMean(*band.backend, raw.rows, raw.columns, false),
+                              ReferenceMean(*band.backend, raw.rows, raw.columns, true)});
+    }
+  }
+}
+
+std::size_t References::device_bytes(FrameFormat const& raw) {
+  return 4 * ReferenceMean::device_bytes(raw.rows, raw.columns) +
+         2 * Calibration::device_bytes(raw.rows, raw.columns);
+}
+
+void References::add(FrameType type, std::uint64_t series_index, Slot const& raw, float level,
+                     WallTime time) {
+  Series& series = series_[type == FrameType::kDark ? 1 : 0];
+  bool const replaces = std::exchange(series.index, series_index) != series_index;
+  for (std::size_t band = 0; band < bands_.size(); ++band) {
+    for (ReferenceMean& mean : series.means[band]) {
+      if (replaces) mean.clear();
+      mean.add(*queues_[band], raw[band].data(), bands_[band].filter.raw.dtype);
+    }
+  }
+  series.frames = replaces ? 1 : series.frames + 1;
+  series.level_sum = (replaces ? 0 : series.level_sum) + level;
+  series.time = time;
+  changed_ = true;
+}
+
+bool References::calibrate(bool marker_pixels, std::uint64_t number) {
+  auto const& [flats, darks] = series_;
+  if (flats.frames == 0) return false;
+  std::vector<Calibration> made;
+  std::int64_t bad = 0;
+  for (std::size_t band = 0; band < bands_.size(); ++band) {
+    made.emplace_back(*bands_[band].backend, *queues_[band], &darks.means[band][marker_pixels],
+                      flats.means[band][marker_pixels]);
+    bad += made.back().bad_pixels();
+  }
+  changed_ = false;
+
+  std::int64_t pixels = 0;
+  for (Calibration const& part : made) pixels += std::int64_t{part.rows()} * part.columns();
+  try {
+    require_usable_references(bad, pixels);
+  } catch (Error const& error) {
+    refusal_ = error.what();
+    return false;
+  }
+  refusal_.clear();
+  calibrations_ = std::move(made);
+  status_ = {number, darks.frames, flats.frames, bad, 0, flats.time};
+  levels_ = {darks.level(), flats.level()};
+  return true;
+}
+
+std::string References::problem() const {
+  if (!refusal_.empty() || usable()) return refusal_;
+  return fmt::format("waiting for references: {} darks and {} flats have come", series_[1].frames,
+                     series_[0].frames);
+}
+
+}  // namespace halfturn

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipeline/engine/layout.h"
+#include "pipeline/engine/slot_pool.h"
+#include "pipeline/engine/status.h"
+#include "pipeline/preprocess/calibration.h"
+
+namespace halfturn {
+
+/// The mean of the valid ones among a few hundred pixels, the same for all frames of a format.
+float sampled_level(Frame const& frame);
+
+struct BeamLevels {
+  float dark = 0;
+  float flat = 0;
+
+  float transmission(float level) const { return flat > dark ? (level - dark) / (flat - dark) : 0; }
+};
+
+/// The latest darks and flats of one detector, and the calibration in use. A series that is being
+/// replaced, or turns out to be unusable, leaves the calibration as it was.
+class References {
+ public:
+  /// All its work goes on `queues`, one for each band.
+  References(std::vector<Band> bands, std::vector<Queue*> queues);
+
+  /// For one band.
+  static std::size_t device_bytes(FrameFormat const& raw);
+
+  void add(FrameType type, std::uint64_t series, Slot const& raw, float level, WallTime time);
+
+  /// Makes a calibration, with this number, from the series as they are. Waits for the queues.
+  /// Returns whether it came into use. Throws `kResourceExhausted`.
+  bool calibrate(bool marker_pixels, std::uint64_t number);
+
+  /// Whether there are flats, and something has come since `calibrate`.
+  bool changed() const { return changed_ && series_[0].frames > 0; }
+
+  bool usable() const { return !calibrations_.empty(); }
+  Calibration const& calibration(std::size_t band) const { return calibrations_[band]; }
+  CalibrationStatus const& status() const { return status_; }
+  BeamLevels levels() const { return levels_; }
+
+  /// Why the latest references are not in use. Empty where they are.
+  std::string problem() const;
+
+ private:
+  struct Series {
+    /// For each band: with marker pixels taken as counts, and as gaps.
+    std::vector<std::array<ReferenceMean, 2>> means;
+    std::uint64_t index = 0;
+    int frames = 0;
+    double level_sum = 0;
+    WallTime time;
+
+    float level() const { return frames > 0 ? static_cast<float>(level_sum / frames) : 0; }
+  };
+
+  std::vector<Band> bands_;
+  std::vector<Queue*> queues_;
+  std::array<Series, 2> series_;  ///< Flats and darks.
+  bool changed_ = false;
+  std::vector<Calibration> calibrations_;
+  CalibrationStatus status_;
+  BeamLevels levels_;
+  std::string refusal_;
+};
+
+}  // namespace halfturn

@@ -1,0 +1,79 @@
+#include "pipeline/engine/window_state.h"
+
+#include <cmath>
+
+#include "pipeline/geometry/arc_weights.h"
+
+namespace halfturn {
+namespace {
+
+std::vector<double> angles_rad(std::vector<HeldFrame> const& frames) {
+  std::vector<double> angles;
+  angles.reserve(frames.size());
+  for (HeldFrame const& frame : frames) {
+    angles.push_back(to_radians(std::fmod(frame.angle_deg, 360)));
+  }
+  return angles;
+}
+
+}  // namespace
+
+Provenance FrameSet::provenance() const {
+  Provenance result{.scan = scan,
+                    .first_frame = frames.front().number,
+                    .last_frame = frames.back().number,
+                    .views = static_cast<int>(frames.size()),
+                    .missing_frames = missing,
+                    .first_angle_deg = frames.front().angle_deg,
+                    .last_angle_deg = frames.back().angle_deg,
+                    .revision = layout->revision,
+                    .calibration = calibration.number,
+                    .darks = calibration.darks,
+                    .flats = calibration.flats,
+                    .first_frame_time = frames.front().time,
+                    .last_frame_time = frames.back().time,
+                    .made_time = std::chrono::system_clock::now()};
+  if (layout->resolved) {
+    result.rotation_axis = layout->resolved->beam.axis_column;
+    result.unit = layout->resolved->unit;
+    result.voxel_size_um = layout->resolved->voxel_size_um;
+  }
+  return result;
+}
+
+double FrameSet::coverage() const { return arc_weights(angles_rad(frames)).coverage; }
+
+std::shared_ptr<Snapshot const> FrameSet::snapshot() const {
+  std::vector<double> const angles = angles_rad(frames);
+  ArcWeights const arcs = arc_weights(angles);
+  auto result = std::make_shared<Snapshot>(Snapshot{*layout->resolved, provenance()});
+  result->provenance.coverage = arcs.coverage;
+  result->slots.reserve(frames.size());
+  result->transmissions.reserve(frames.size());
+  for (HeldFrame const& frame : frames) {
+    result->slots.push_back(frame.pixels.filtered);
+    result->transmissions.push_back(levels.transmission(frame.pixels.level));
+  }
+  for (std::size_t index = 0; index < layout->bands.size(); ++index) {
+    Band const& band = layout->bands[index];
+    if (!band.has_views()) continue;
+    FilteredViews input{{band.filter.sampling, result->resolved.beam.axis_column},
+                        band.filter.precision};
+    input.views.reserve(frames.size());
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      input.views.push_back(
+          {(*frames[i].pixels.filtered)[index].data(), angles[i], arcs.weights_rad[i]});
+    }
+    result->shards.push_back({band.backend, std::move(input)});
+  }
+  return result;
+}
+
+std::shared_ptr<Snapshot const> WindowState::snapshot() const {
+  if (refusal) throw Error(*refusal);
+  std::scoped_lock const lock(mutex_);
+  if (!snapshot_) snapshot_ = window.snapshot();
+  return snapshot_;
+}
+
+}  // namespace halfturn

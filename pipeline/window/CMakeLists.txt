@@ -1,0 +1,1 @@
+halfturn_library(window NUMERIC PUBLIC halfturn_frame)

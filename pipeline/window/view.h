@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <ranges>
+
+#include "pipeline/core/clock.h"
+
+namespace halfturn {
+
+/// Defined by whoever stores the pixels.
+struct ViewPixels;
+
+/// A projection with its pose.
+struct View {
+  std::uint64_t number = 0;
+  std::optional<double> stated_angle_deg;  ///< Empty: the number times the angle step.
+  Instant arrival;
+  WallTime time;
+  /// Null for a frame that could not be stored, which still moves the window on.
+  std::shared_ptr<ViewPixels> pixels;
+
+  // The window sets these. The last two are in the span's unit: degrees, or frame numbers.
+  double angle_deg = 0;
+  double position = 0;  ///< Signed and unwrapped.
+  double travel = 0;    ///< The length of the path so far, so it never falls.
+};
+
+using Views = std::deque<View>;  ///< In order of number.
+using ViewRange = std::ranges::subrange<Views::const_iterator>;
+
+/// The first view with a higher number. Every number is higher than none.
+inline Views::const_iterator first_after(Views const& views, std::optional<std::uint64_t> number) {
+  return number ? std::ranges::upper_bound(views, *number, {}, &View::number) : views.begin();
+}
+
+}  // namespace halfturn
