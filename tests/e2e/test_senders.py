@@ -73,10 +73,21 @@ def test_each_flag_changes_the_stream_and_a_seed_repeats_it(lab):
     plain = stream(*nine_half_turns)
     assert stream(*nine_half_turns) == plain
     for flags in (
-        "--seed 2, --phantom still, --no-noise, --precompute, --vignetting 0, --ring-gain 0.1, "
-        "--zingers 0.1, --dark-counts 0, --flat-counts 500, --darks 0, --flats 1, --reorder 0.5, "
-        "--beam-loss-every 2, --new-flats-every 2"
-    ).split(", "):
+        "--seed 2",
+        "--phantom still",
+        "--no-noise",
+        "--precompute",
+        "--vignetting 0",
+        "--ring-gain 0.1",
+        "--zingers 0.1",
+        "--dark-counts 0",
+        "--flat-counts 500",
+        "--darks 0",
+        "--flats 1",
+        "--reorder 0.5",
+        "--beam-loss-every 2",
+        "--new-flats-every 2",
+    ):
         assert stream(*nine_half_turns, *flags.split()) != plain, flags
 
 
