@@ -85,10 +85,10 @@ class CpuBackend final : public Backend {
              .discrete_memory = false,
              .cache_bytes = std::size_t{1 << 20} * threads,
              // For each core of an AMD EPYC with AVX2, from `halfturn-bench cost_model`.
-             .speeds = {.direct_float16 = 12e9 * threads,
-                        .direct_float32 = 12e9 * threads,
-                        .fourier_samples = 1e8 * threads,
-                        .fourier_voxels = 1e8 * threads}};
+             .speeds = {.direct_float16 = 4e9 * threads,
+                        .direct_float32 = 5e9 * threads,
+                        .fourier_samples = 5e7 * threads,
+                        .fourier_voxels = 1.2e8 * threads}};
   }
 
   BackendInfo const& info() const override { return info_; }

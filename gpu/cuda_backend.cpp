@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "gpu/cuda_queue.h"
+#include "pipeline/backend/cuda_module.h"
+
+namespace halfturn::gpu {
+namespace {
+
+/// Leaves room for kernels' code, cuFFT's tables and the pool's rounding.
+std::size_t default_budget(Card const& card) {
+  return card.free_bytes -
+         std::min(card.free_bytes / 2, std::max(card.free_bytes / 20, std::size_t{512} << 20));
+}
+
+/// From `halfturn-bench cost_model` on an H100, scaled by the number of multiprocessors.
+BackendSpeeds speeds_of(Card const& card) {
+  double const share = card.multiprocessors / 132.0;
+  constexpr std::array kFloat16{3e12, 14e12, 16e12};  // By `TensorCores`.
+  return {.direct_float16 = share * kFloat16.at(static_cast<std::size_t>(card.tensor_cores)),
+          .direct_float32 = share * 1.9e12,
+          .fourier_samples = share * 100e9,
+          .fourier_voxels = share * 56e9};
+}
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(BackendOptions const& options) {
+    Card const& card = device_->card = Card::open(options.device);
+    device_->allocator = std::make_shared<Allocator>(
+        card, options.memory_limit > 0 ? std::min(options.memory_limit, card.free_bytes)
+                                       : default_budget(card));
+    info_ = {.name = "cuda",
+             .device = card.name,
+             .default_precision = DType::kFloat16,
+             .discrete_memory = true,
+             // On a card with a small cache, launches would cost more than the cache saves.
+             .cache_bytes = std::max(card.cache_bytes * 2 / 3, std::size_t{16} << 20),
+             .speeds = speeds_of(card)};
+    if (char const* tune = std::getenv("TUNE_CACHE"))
+      info_.cache_bytes = std::size_t(std::atoi(tune)) << 20;
+  }
+
+  BackendInfo const& info() const override { return info_; }
+  MemoryUse memory() const override { return device_->allocator->use(); }
+
+  Buffer allocate(std::size_t bytes, Memory memory) override {
+    Allocator& allocator = *device_->allocator;
+    return memory == Memory::kDevice ? allocator.device(bytes) : allocator.pinned(bytes);
+  }
+
+  std::unique_ptr<Queue> make_queue(Priority priority) override {
+    return make_cuda_queue(device_, priority);
+  }
+
+  std::size_t fft_work_bytes(FftShape const& shape) const override {
+    device_->card.select();
+    std::size_t bytes = 0;
+    device_->fft_plans.with_plan(shape, [&](FftPlan const& plan) { bytes = plan.work_bytes(); });
+    return bytes;
+  }
+
+ private:
+  std::shared_ptr<Device> device_ = std::make_shared<Device>();
+  BackendInfo info_;
+};
+
+}  // namespace
+}  // namespace halfturn::gpu
+
+extern "C" [[gnu::visibility("default")]] halfturn::Backend* halfturn_make_backend(
+    halfturn::BackendOptions const& options) {
+  return new halfturn::gpu::CudaBackend(options);
+}
+
+static_assert(std::is_same_v<decltype(halfturn_make_backend), halfturn::MakeBackendFunction>);

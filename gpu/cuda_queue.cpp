@@ -1,0 +1,212 @@
+#include "gpu/cuda_queue.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <limits>
+#include <thread>
+
+#include "gpu/kernels/launch.h"
+#include "pipeline/backend/lowering.h"
+#include "pipeline/core/error.h"
+
+namespace halfturn::gpu {
+namespace {
+
+/// CUDA sends a copy this small along with the commands, so it neither blocks the host nor waits
+/// behind frames for the copy engine.
+constexpr std::size_t kInlineCopyBytes = std::size_t{64} << 10;
+
+/// Sleeping and waking cost as much as a slice does, so urgent work is polled for this long first.
+constexpr std::chrono::microseconds kUrgentPolling{2000};
+
+/// Tensor cores round their sums towards zero, which costs about 2.5e-8 of the result for each
+/// view.
+constexpr int kMaxTensorViews = 8192;
+
+class EventFence final : public Fence::State {
+ public:
+  EventFence(cudaStream_t stream, std::chrono::microseconds polling) : polling_(polling) {
+    check(cudaEventRecord(event_.get(), stream), "placing a fence");
+  }
+
+  bool reached() override {
+    if (reached_) return true;
+    cudaError_t const status = cudaEventQuery(event_.get());
+    if (status == cudaErrorNotReady) return false;
+    check(status, "running queued work");
+    reached_ = true;
+    return true;
+  }
+
+  void wait() override {
+    auto const end = std::chrono::steady_clock::now() + polling_;
+    while (!reached()) {
+      if (std::chrono::steady_clock::now() < end) {
+        std::this_thread::yield();
+      } else {
+        check(cudaEventSynchronize(event_.get()), "running queued work");
+      }
+    }
+  }
+
+  cudaEvent_t event() const { return event_.get(); }
+
+ private:
+  Event event_ = make_event();
+  std::chrono::microseconds polling_;
+  std::atomic<bool> reached_ = false;
+};
+
+Stream make_stream_for(Card const& card, Priority priority) {
+  card.select();
+  int least = 0;
+  int greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "reading stream priorities");
+  return make_stream(priority == Priority::kUrgent ? greatest : least);
+}
+
+class CudaQueue final : public Queue {
+ public:
+  CudaQueue(std::shared_ptr<Device> device, Priority priority)
+      : device_(std::move(device)),
+        stream_(make_stream_for(device_->card, priority)),
+        polling_(priority == Priority::kUrgent ? kUrgentPolling : std::chrono::microseconds{}) {}
+
+  ~CudaQueue() override { cudaStreamSynchronize(stream_.get()); }
+
+  void copy(void* to, void const* from, std::size_t bytes) override {
+    if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "copying");
+  }
+
+  void fill_zero(void* device, std::size_t bytes) override {
+    if (bytes > 0) check(cudaMemsetAsync(device, 0, bytes, stream()), "clearing memory");
+  }
+
+  void launch(std::type_index kind, Extent3 extent, void const* kernel, std::size_t) override {
+    launch_map(stream(), kind, extent, kernel);
+    check(cudaGetLastError(), "launching a kernel");
+  }
+
+  void fft(FftShape const& shape, Complex* data, FftDirection direction) override {
+    cudaStream_t on = stream();
+    device_->fft_plans.with_plan(shape, [&](FftPlan const& plan) {
+      plan.run(on, reserve(scratch_, plan.work_bytes()), data, direction);
+    });
+  }
+
+  void backproject(Backprojection const& work) override {
+    lower(work, rays_, [&](Form form, Target const& target, std::span<Ray const> rays) {
+      auto* table = reinterpret_cast<Ray*>(reserve(tables_, rays.size_bytes()));
+      send(table, rays);
+      bool const negative =
+          std::any_of(rays.begin(), rays.end(), [](Ray const& ray) { return ray.weight < 0; });
+      launch_form(form, {stream(), target, table, static_cast<int>(rays.size()), negative}, rays);
+      check(cudaGetLastError(), "launching backprojection");
+    });
+  }
+
+  void spread(Spreading const& work) override {
+    if (work.angles_rad.size() * work.groups * work.length > std::numeric_limits<unsigned>::max()) {
+      fail(ErrorCode::kResourceExhausted,
+           "{} views of {} columns are too many for fourierrec: use linerec",
+           work.angles_rad.size(), work.length);
+    }
+    PolarTables const tables(work);
+    std::span const lines(tables.lines);
+    std::span const first_line(tables.first_line);
+    auto* lines_at = reinterpret_cast<PolarLine*>(
+        reserve(tables_, lines.size_bytes() + first_line.size_bytes()));
+    auto* first_line_at = reinterpret_cast<int*>(lines_at + lines.size());
+    send(lines_at, lines);
+    send(first_line_at, first_line);
+    launch_spread(stream(), work, tables.bind(lines_at, first_line_at),
+                  device_->card.tensor_cores != TensorCores::kNone);
+    check(cudaGetLastError(), "launching spreading");
+  }
+
+  Fence fence() override { return Fence(std::make_shared<EventFence>(stream(), polling_)); }
+
+  void wait(Fence const& fence) override {
+    if (auto const* state = dynamic_cast<EventFence const*>(fence.state().get())) {
+      check(cudaStreamWaitEvent(stream(), state->event()), "joining two queues");
+    } else {
+      fence.wait();
+    }
+  }
+
+ private:
+  cudaStream_t stream() const {
+    device_->card.select();
+    return stream_.get();
+  }
+
+  /// Grows one of the queue's own buffers, which only the operation that follows may rely on.
+  std::byte* reserve(Buffer& buffer, std::size_t bytes) {
+    if (bytes > buffer.bytes()) {
+      if (buffer.bytes() > 0) finish();
+      buffer = {};
+      // A window that is filling asks for a little more each time.
+      buffer = device_->allocator->device(bytes + std::min<std::size_t>(bytes, 4 << 20));
+    }
+    return buffer.data();
+  }
+
+  template <class T>
+  void send(T* device, std::span<T const> host) {
+    constexpr std::size_t kPiece = kInlineCopyBytes / sizeof(T);
+    for (std::size_t at = 0; at < host.size(); at += kPiece) {
+      check(cudaMemcpyAsync(device + at, &host[at], sizeof(T) * std::min(kPiece, host.size() - at),
+                            cudaMemcpyHostToDevice, stream()),
+            "sending a table");
+    }
+  }
+
+  void launch_form(Form form, RayLaunch const& launch, std::span<Ray const> rays) {
+    Target const& target = launch.target;
+    if (form == Form::kLevel) {
+      launch_level(launch, reserve(scratch_, level_scratch_bytes(launch)));
+    } else if (form == Form::kTilted) {
+      launch_tilted(launch, widest_span(rays, kTiltedEdge, kTiltedEdge));
+    } else if (device_->card.tensor_cores != TensorCores::kNone &&
+               suits_tensor_cores(target, rays)) {
+      launch_on_tensor_cores(launch);
+    } else {
+      launch_stack(launch, widest_span(rays, 1, 2));
+    }
+  }
+
+  void launch_on_tensor_cores(RayLaunch part) const {
+    auto* const launch = device_->card.tensor_cores == TensorCores::kWarp ? launch_tensor_stack
+                                                                          : launch_hopper_stack;
+    for (int left = part.count; left > 0; left -= part.count) {
+      part.count = std::min(left, kMaxTensorViews);
+      launch(part);
+      part.rays += part.count;
+      part.target.accumulate = true;
+    }
+  }
+
+  static bool suits_tensor_cores(Target const& target, std::span<Ray const> rays) {
+    return !rays.empty() && target.layout.precision == DType::kFloat16 && !target.nearest &&
+           target.shape.rows >= 4 && std::all_of(rays.begin(), rays.end(), [](Ray const& ray) {
+             auto const [origin, per_row, per_column] = ray.column;
+             return per_row * per_row + per_column * per_column < 1 + 1e-6;
+           });
+  }
+
+  std::shared_ptr<Device> device_;
+  Stream stream_;
+  std::chrono::microseconds polling_;
+  Buffer tables_;
+  Buffer scratch_;
+  std::vector<Ray> rays_;
+};
+
+}  // namespace
+
+std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<Device> device, Priority priority) {
+  return std::make_unique<CudaQueue>(std::move(device), priority);
+}
+
+}  // namespace halfturn::gpu

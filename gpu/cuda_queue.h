@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "gpu/runtime/allocator.h"
+#include "gpu/runtime/fft_plans.h"
+
+namespace halfturn::gpu {
+
+/// What a backend shares with its queues.
+struct Device {
+  Card card;
+  std::shared_ptr<Allocator> allocator;
+  FftPlans fft_plans;
+};
+
+std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<Device> device, Priority priority);
+
+}  // namespace halfturn::gpu

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <typeindex>
+
+#include "pipeline/backend/spreading.h"
+#include "pipeline/kernels/rays.h"
+
+// Each of these enqueues kernels on a stream of the current card. The caller checks the launch.
+
+namespace halfturn::gpu {
+
+void launch_map(cudaStream_t stream, std::type_index kind, Extent3 extent, void const* kernel);
+
+void launch_spread(cudaStream_t stream, Spreading const& work, PolarLines const& polar,
+                   bool tensor_cores);
+
+struct RayLaunch {
+  cudaStream_t stream;
+  Target target;
+  Ray const* rays;  ///< In device memory.
+  int count;
+  bool has_negative_weights;
+};
+
+/// Any stack, on any card. `pitch` is the most detector columns between neighbours in a row.
+void launch_stack(RayLaunch const& launch, double pitch);
+
+/// A stack from float16 views, interpolated linearly, with voxels no larger than the views' pixels.
+void launch_tensor_stack(RayLaunch const& launch);
+void launch_hopper_stack(RayLaunch const& launch);
+
+std::size_t level_scratch_bytes(RayLaunch const& launch);
+void launch_level(RayLaunch const& launch, void* scratch);
+
+inline constexpr int kTiltedEdge = 32;
+
+/// `span` is how many detector columns a square of `kTiltedEdge` pixels can stretch over.
+void launch_tilted(RayLaunch const& launch, double span);
+
+}  // namespace halfturn::gpu

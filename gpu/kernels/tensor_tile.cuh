@@ -1,0 +1,128 @@
+#pragma once
+
+#include "gpu/kernels/matrix.cuh"
+#include "gpu/kernels/ray_staging.cuh"
+
+// What the two tensor-core kernels share. All slices of a stack have the same interpolation
+// weights, so backprojection is a matrix product: (pixels x columns) by (columns x slices).
+
+namespace halfturn::gpu {
+
+inline constexpr int kBlockGroups = 8;  ///< Row groups of the views that a block sums.
+
+/// Linear interpolation's weights for two neighbouring columns at signed `distances`, times
+/// `weight`. Weights that cannot be negative take one instruction, and others two.
+template <bool kSigned>
+__device__ unsigned interpolation_weights(__half2 distances, __half2 weight) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+  __trap();
+  return 0;
+#else
+  if constexpr (kSigned) {
+    __half2 const one = __float2half2_rn(1);
+    return bits_of(__hmul2(__hfma2_relu(__habs2(distances), __hneg2(one), one), weight));
+  } else {
+    return bits_of(__hfma2_relu(__habs2(distances), __hneg2(weight), weight));
+  }
+#endif
+}
+
+/// A block's `kRows` by `kColumns` pixels of 64 slices, and the way that they go to memory.
+template <int kRows, int kColumns>
+struct TensorTile {
+  static constexpr float kMiddleRow = (kRows - 1) / 2.0f;
+  static constexpr float kMiddleColumn = (kColumns - 1) / 2.0f;
+
+  /// Sums pass through shared memory, half of the slices at a time, to be stored 16 bytes at once.
+  static constexpr int kStagedSlices = kBlockGroups * kGroupRows / 2;
+  static constexpr int kPlane = kRows * kColumns + 4;  // Padded against bank conflicts.
+  static constexpr int kStagedBytes = kStagedSlices * kPlane * sizeof(float);
+
+  /// Blocks that run together form a compact patch, so that they read the same columns through L2.
+  static constexpr int kPatch = 8;
+
+  static dim3 blocks(Target const& target) {
+    return dim3(kPatch * ceil_div(target.shape.rows, kRows),
+                ceil_div(target.shape.columns, kPatch * kColumns),
+                ceil_div(target.groups(), kBlockGroups));
+  }
+
+  __device__ explicit TensorTile(Target const& target)
+      : row(static_cast<int>(blockIdx.x) / kPatch * kRows),
+        column(static_cast<int>(blockIdx.y * kPatch + blockIdx.x % kPatch) * kColumns),
+        group(target.first_group() + static_cast<int>(blockIdx.z) * kBlockGroups) {}
+
+  __device__ bool exists(Target const& target) const { return column < target.shape.columns; }
+
+  __device__ bool has_work(Target const& target) const {
+    return group + kBlockGroups > 0 && group < target.layout.groups() &&
+           target.mask.touches(row, column, kRows, kColumns);
+  }
+
+  __device__ LocalRay localise(Ray const& ray) const {
+    return LocalRay::of(ray.column, row + double{kMiddleRow}, column + double{kMiddleColumn});
+  }
+
+  /// How far the tile's pixels fall from its middle, with a margin for rounding.
+  __device__ static float reach(LocalRay const& ray) {
+    return kMiddleRow * fabsf(ray.per_row) + kMiddleColumn * fabsf(ray.per_column) + 0.01f;
+  }
+
+  /// Stores `slices` slices from `first` on, from `staged` or, where that is null, as zeros.
+  __device__ void write(Target const& target, float const* staged, int first, int slices,
+                        int thread, int threads) const {
+    constexpr int kPieces = kRows * kColumns / 8;
+    int const stride = threads / kPieces;
+    int const pixel = thread % kPieces * 8;
+    Index3 at{0, row + pixel / kColumns, column + pixel % kColumns};
+    int const width = min(8, target.shape.columns - at.column);
+    if (thread >= stride * kPieces || at.row >= target.shape.rows || width <= 0) return;
+    unsigned inside = 0;
+    for (int i = 0; staged != nullptr && i < 8; ++i) {
+      inside |= target.mask.contains(at.row, at.column + i) ? 1U << i : 0U;
+    }
+    for (int s = thread / kPieces; s < slices; s += stride) {
+      at.slice = target.slice_of(group * kGroupRows + first + s);
+      if (!target.has_slice(at.slice)) continue;
+      RowGroup<float> sums{};
+      if (inside != 0)
+        sums = *reinterpret_cast<RowGroup<float> const*>(staged + s * kPlane + pixel);
+      if (inside != 0xFF) {
+        for (int i = 0; i < 8; ++i) sums.rows[i] = (inside >> i & 1U) != 0 ? sums.rows[i] : 0;
+      }
+      store_eight(target, target.shape.offset(at), sums, width);
+    }
+  }
+
+  int row;
+  int column;
+  int group;
+
+ private:
+  __device__ static void store_eight(Target const& target, std::int64_t offset,
+                                     RowGroup<float> sums, int width) {
+    auto* to = static_cast<std::byte*>(target.voxels) + offset * (target.half_output ? 2 : 4);
+    if (width < 8 || target.accumulate || reinterpret_cast<std::uintptr_t>(to) % 16 != 0) {
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        if (i < width) target.store(offset + i, sums.rows[i]);
+      }
+      return;
+    }
+    for (float& sum : sums.rows) sum *= target.scale;
+    if (target.half_output) {
+      auto const pair = [&](int i) {
+        __half2 const limit = __float2half2_rn(kHalfMax);
+        __half2 const rounded = __floats2half2_rn(sums.rows[i], sums.rows[i + 1]);
+        return bits_of(__hmax2(__hmin2(rounded, limit), __hneg2(limit)));
+      };
+      __stcs(reinterpret_cast<uint4*>(to), {pair(0), pair(2), pair(4), pair(6)});
+    } else {
+      auto const& [a, b, c, d, e, f, g, h] = sums.rows;
+      __stcs(reinterpret_cast<float4*>(to), {a, b, c, d});
+      __stcs(reinterpret_cast<float4*>(to) + 1, {e, f, g, h});
+    }
+  }
+};
+
+}  // namespace halfturn::gpu

@@ -1,0 +1,82 @@
+#include "gpu/runtime/allocator.h"
+
+#include <sys/mman.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <utility>
+
+#include "pipeline/core/error.h"
+
+namespace halfturn::gpu {
+namespace {
+
+constexpr std::size_t kPage = 4096;
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+}  // namespace
+
+Allocator::Allocator(Card card, std::size_t limit)
+    : card_(std::move(card)), budget_("GPU memory", limit), stream_(make_stream(0)) {
+  if (!card_.has_memory_pools) return;
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location.type = cudaMemLocationTypeDevice;
+  properties.location.id = card_.index;
+  cudaMemPool_t pool = nullptr;
+  check(cudaMemPoolCreate(&pool, &properties), "making a memory pool");
+  pool_.reset(pool);
+  std::uint64_t keep = limit;
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep), "sizing a pool");
+}
+
+Buffer Allocator::device(std::size_t bytes) {
+  if (bytes == 0) return {};
+  card_.select();
+  budget_.take(bytes);
+  void* data = nullptr;
+  cudaError_t const status = pool_
+                                 ? cudaMallocFromPoolAsync(&data, bytes, pool_.get(), stream_.get())
+                                 : cudaMalloc(&data, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    budget_.take_failed(bytes);
+  }
+  if (status != cudaSuccess) budget_.give_back(bytes);
+  check(status, "allocating GPU memory");
+  Buffer buffer(
+      static_cast<std::byte*>(data), bytes,
+      [self = shared_from_this(), bytes](std::byte* block) { self->release(block, bytes); });
+  check(cudaStreamSynchronize(stream_.get()), "allocating GPU memory");
+  return buffer;
+}
+
+void Allocator::release(std::byte* data, std::size_t bytes) noexcept {
+  // These fail only after a fault that has been reported already.
+  cudaSetDevice(card_.index);
+  pool_ ? cudaFreeAsync(data, stream_.get()) : cudaFree(data);
+  budget_.give_back(bytes);
+}
+
+Buffer Allocator::pinned(std::size_t bytes) {
+  if (bytes == 0) return {};
+  card_.select();
+  // Huge pages that we register are quicker to get than `cudaHostAlloc`'s, and the page faults are
+  // taken outside the driver's lock.
+  std::size_t const page = bytes >= kHugePage ? kHugePage : kPage;
+  std::size_t const length = round_up(bytes, page);
+  std::unique_ptr<std::byte, decltype(&std::free)> block(
+      static_cast<std::byte*>(std::aligned_alloc(page, length)), std::free);
+  if (!block)
+    fail(ErrorCode::kResourceExhausted, "{} of host memory could not be had", format_bytes(bytes));
+  if (page == kHugePage) madvise(block.get(), length, MADV_HUGEPAGE);
+  for (std::size_t at = 0; at < length; at += kPage) block.get()[at] = std::byte{};
+  check(cudaHostRegister(block.get(), length, cudaHostRegisterPortable),
+        fmt::format("pinning {} of host memory", format_bytes(bytes)).c_str());
+  return {block.release(), bytes, [](std::byte* data) {
+            cudaHostUnregister(data);
+            std::free(data);
+          }};
+}
+
+}  // namespace halfturn::gpu

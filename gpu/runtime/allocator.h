@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "gpu/runtime/card.h"
+#include "gpu/runtime/handles.h"
+#include "pipeline/backend/memory_budget.h"
+
+namespace halfturn::gpu {
+
+/// A card's memory. It comes from a pool, because `cudaFree` waits for every stream. Thread-safe.
+/// Buffers keep it alive, so it must be made with `std::make_shared`.
+class Allocator : public std::enable_shared_from_this<Allocator> {
+ public:
+  Allocator(Card card, std::size_t limit);
+
+  Buffer device(std::size_t bytes);
+  Buffer pinned(std::size_t bytes);
+
+  MemoryUse use() const { return budget_.use(); }
+
+ private:
+  void release(std::byte* data, std::size_t bytes) noexcept;
+
+  Card card_;
+  MemoryBudget budget_;
+  Pool pool_;
+  Stream stream_;  ///< Carries nothing but allocations, so waiting for it is immediate.
+};
+
+}  // namespace halfturn::gpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace halfturn::gpu {
+
+/// Which matrix instructions the kernels may use.
+enum class TensorCores {
+  kNone,
+  kWarp,       ///< `mma`, from sm_80 on.
+  kWarpgroup,  ///< `wgmma`, on sm_90 alone.
+};
+
+struct Card {
+  /// Throws `kUnavailable`, saying what is missing, where there is no usable card. The environment
+  /// variable `HALFTURN_CUDA_TENSOR_CORES` (`none` or `warp`) selects an older card's kernels.
+  static Card open(int index);
+
+  /// CUDA keeps the current card for each thread, so every entry point calls this first.
+  void select() const;
+
+  int index = 0;
+  std::string name;
+  int multiprocessors = 0;
+  std::size_t cache_bytes = 0;
+  std::size_t free_bytes = 0;  ///< When it was opened.
+  bool has_memory_pools = false;
+  TensorCores tensor_cores = TensorCores::kNone;
+};
+
+}  // namespace halfturn::gpu
