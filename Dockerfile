@@ -5,8 +5,9 @@ WORKDIR /src
 COPY scripts/install-packages scripts/packages.txt scripts/
 RUN scripts/install-packages build
 COPY . .
-# Naming the module makes a build without it fail.
-RUN cmake --preset program \
+# Naming the module, and fetching the viewer's packages first, make a build without either fail.
+RUN scripts/viewer prepare \
+    && cmake --preset program \
     && cmake --build --preset program --parallel "$(scripts/jobs)" --target all halfturn_cuda \
     && cmake --install build --prefix /opt/halfturn --strip \
     && scripts/copy-libraries /opt/halfturn

@@ -31,13 +31,14 @@ demo: ## Build the program alone, and run it with a simulated detector (ARGS: it
 test: build ## Run every test that needs no GPU
 	ctest --preset release --parallel $(JOBS)
 	$(PYTHON) -m pytest tests/tooling tests/e2e
+	scripts/viewer test
 
 lint: setup ## Check format and lint (FILES: only these)
 	cmake --preset release --log-level=NOTICE $(CMAKE_ARGS)
 	scripts/lint $(FILES)
 
 format: ## Format in place (FILES: only these)
-	@scripts/install-packages lint
+	@scripts/install-packages build lint
 	scripts/format $(FILES)
 
 bench: build ## Run the benchmarks (ARGS: flags and names of cases)

@@ -2,7 +2,7 @@
 
 # find_sources [FILE|FOLDER...]
 # Sorts the files that git does not ignore into an array for each language, and moves to the
-# repository's root, from which their paths are given.
+# repository's root, from which their paths are given. Those in `web` are given from clients/web.
 find_sources() {
   local path files
   for path in "$@"; do
@@ -11,15 +11,22 @@ find_sources() {
   files=$(git ls-files --cached --others --exclude-standard --deduplicate --full-name -- "${@:-:/}")
   cd "$(git rev-parse --show-toplevel)" || exit
 
-  cpp=() python=() shell=()
+  cpp=() python=() shell=() web=()
   while IFS= read -r path; do
     [[ -f $path ]] || continue
     case ${path##*/} in
       *.cpp | *.h | *.cu | *.cuh) cpp+=("$path") ;;
       *.py | *.pyi) python+=("$path") ;;
+      *.ts | *.tsx | *.js | *.css | *.html)
+        if [[ $path == clients/web/* ]]; then web+=("${path#clients/web/}"); fi
+        ;;
       *.sh) shell+=("$path") ;;
       *.*) ;;
       *) if head -n 1 "$path" | grep -aq '^#!.*bash'; then shell+=("$path"); fi ;;
     esac
   done <<<"$files"
 }
+
+# web_tool NAME [ARGUMENT...]
+# Runs one of the viewer's npm tools in its folder, after `scripts/viewer prepare`.
+web_tool() { (cd clients/web && "node_modules/.bin/$1" "${@:2}"); }

@@ -3,10 +3,13 @@ find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 
+include(Viewer)
+
 halfturn_library(server
   PUBLIC halfturn_engine halfturn_io halfturn_proto halfturn_settings halfturn_transport
   PRIVATE
     halfturn_cpu
+    halfturn_viewer_files
     Boost::headers
     gRPC::grpc++_reflection
     prometheus-cpp::core

@@ -6,13 +6,13 @@
 #include "pipeline/engine/engine.h"
 #include "server/data_dir.h"
 #include "server/http/http_server.h"
+#include "server/http/viewer_site.h"
 #include "server/log.h"
 #include "server/metrics/status_metrics.h"
 #include "server/rpc/rpc_server.h"
 #include "server/rpc/services.h"
 #include "server/rpc/streams.h"
 #include "server/status_reader.h"
-#include "server/status_text.h"
 
 namespace halfturn::server {
 namespace {
@@ -56,7 +56,8 @@ class Daemon::Parts {
     }
     rpc.emplace(options.rpc, services);
     for (auto const& source : sources) source->start(engine);
-    http->start([this](std::string const& path) { return respond(path); });
+    viewer.emplace(rpc->local_channel(), options.viewer_hosts);
+    http->start([this](HttpRequest const& request) { return respond(request); });
   }
 
   DataDir data_dir;
@@ -66,24 +67,24 @@ class Daemon::Parts {
   std::vector<std::unique_ptr<Feature>> features;
   StatusReader status{engine, data_dir, streams, sources, features};
   std::optional<RpcServer> rpc;
+  std::optional<ViewerSite> viewer;
   std::optional<HttpServer> http;
 
  private:
-  HttpResponse respond(std::string const& path) {
-    if (path == "/") return {.body = "halfturn\n\n" + status_text(status.read())};
-    if (path == "/healthz") {
+  HttpResponse respond(HttpRequest const& request) {
+    if (request.path == "/healthz") {
       auto const trouble = streams.stopping() ? "stopping" : engine.status().fault;
       if (trouble.empty()) return {.body = "ok\n"};
       return {.status = 503, .body = trouble + "\n"};
     }
-    if (path == "/metrics") {
+    if (request.path == "/metrics") {
       Metrics metrics;
       add_status_metrics(status.read(), metrics);
       for (auto const& feature : features) feature->add_metrics(metrics);
       add_process_metrics(metrics);
       return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics.text()};
     }
-    return {.status = 404, .body = "not found: there are /, /metrics and /healthz\n"};
+    return viewer->respond(request);
   }
 };
 

@@ -22,7 +22,8 @@ struct DaemonOptions {
   std::vector<ZmqSourceOptions> sources;
   Address rpc;
   Address http;
-  std::filesystem::path data_dir;  ///< Empty: no files are written.
+  std::vector<std::string> viewer_hosts;  ///< Further names by which browsers reach `http`.
+  std::filesystem::path data_dir;         ///< Empty: no files are written.
 };
 
 /// Sources, engine, features and listeners, joined. Thread-safe.

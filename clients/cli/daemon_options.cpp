@@ -19,6 +19,21 @@ server::Address read_listener(Arguments const& arguments, std::string_view flag)
   return address;
 }
 
+std::vector<std::string> read_viewer_hosts(Arguments const& arguments) {
+  auto hosts = arguments.texts("--allow-host");
+  for (auto const& host : hosts) {
+    if (host.empty() || host.find_first_of(":/* ") != std::string::npos) {
+      fail(ErrorCode::kInvalidArgument, "{} takes one host's name, without a port, not '{}'",
+           arguments.label("--allow-host"), host);
+    }
+  }
+  auto const& http = arguments.text("--http");
+  if (auto const colon = http.rfind(':'); colon != std::string::npos) {
+    hosts.push_back(http.substr(0, colon));
+  }
+  return hosts;
+}
+
 Severity read_log_level(Arguments const& arguments) {
   auto const& level = arguments.text("--log-level");
   if (level == "info") return Severity::kInfo;
@@ -37,6 +52,11 @@ Options daemon_options() {
        .value = "HOST:PORT",
        .help = "Where the viewer, /metrics and /healthz are served.",
        .fallback = "127.0.0.1:7181"},
+      {.name = "--allow-host",
+       .value = "NAME",
+       .help = "A name by which browsers may open the viewer. IP addresses, localhost, this "
+               "machine's host name and the host of --http need none.",
+       .repeated = true},
       {.name = "--insecure",
        .help = "Allows --listen and --http beyond loopback, open to all who can reach them."},
       {.name = "--data-dir",
@@ -52,7 +72,8 @@ Options daemon_options() {
 
 server::DaemonOptions read_daemon_options(Arguments const& arguments, Settings const& settings) {
   server::DaemonOptions options{.rpc = read_listener(arguments, "--listen"),
-                                .http = read_listener(arguments, "--http")};
+                                .http = read_listener(arguments, "--http"),
+                                .viewer_hosts = read_viewer_hosts(arguments)};
   if (arguments.has("--data-dir")) options.data_dir = arguments.text("--data-dir");
   options.engine.settings = read_settings(arguments, settings);
   validate(options.engine.settings);

@@ -3,21 +3,50 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "server/address.h"
 
 namespace halfturn::server {
 
+/// Queues a binary message on a WebSocket, from any thread. `written` runs on the server's thread
+/// once the system has taken the message, or never.
+using SocketSend = std::function<void(std::string message, std::function<void()> written)>;
+
+/// The daemon's end of a WebSocket. It is made, called and destroyed by one thread at a time.
+class SocketSession {
+ public:
+  virtual ~SocketSession() = default;
+
+  /// Throwing closes the socket, with the error's text as the reason.
+  virtual void receive(std::string_view message) = 0;
+};
+
+/// A GET or a HEAD. Headers that were not sent are empty.
+struct HttpRequest {
+  std::string path;  ///< Without its query.
+  std::string host;
+  std::string origin;
+  std::string peer;  ///< The client's IP address.
+  bool wants_socket = false;
+};
+
 struct HttpResponse {
   int status = 200;
   std::string content_type = "text/plain; charset=utf-8";
   std::string body;
+  std::vector<std::pair<std::string, std::string>> headers;  ///< Beside or over the usual ones.
+
+  /// Where the request `wants_socket`, setting this accepts it in place of all the above.
+  std::function<std::unique_ptr<SocketSession>(SocketSend)> open_socket;
 };
 
-/// Answers a GET of a path, which comes without its query. It runs on the server's one thread.
-using HttpHandler = std::function<HttpResponse(std::string const& path)>;
+/// It runs on the server's one thread.
+using HttpHandler = std::function<HttpResponse(HttpRequest const&)>;
 
-/// Serves GET and HEAD. A client that is slow or idle is dropped, and delays no other.
+/// Serves GET, HEAD and WebSockets. A client that is slow or idle is dropped, and delays no other.
 class HttpServer {
  public:
   /// Listens at once, and throws `kUnavailable` where it cannot. Answers from `start` on.

@@ -45,6 +45,10 @@ RpcServer::~RpcServer() {
   server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
 }
 
+std::shared_ptr<grpc::Channel> RpcServer::local_channel() const {
+  return server_->InProcessChannel({});
+}
+
 void RpcServer::mark_stopping() { server_->GetHealthCheckService()->Shutdown(); }
 
 }  // namespace halfturn::server

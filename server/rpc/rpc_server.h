@@ -6,6 +6,7 @@
 #include "server/address.h"
 
 namespace grpc {
+class Channel;
 class Server;
 class Service;
 }  // namespace grpc
@@ -23,6 +24,10 @@ class RpcServer {
 
   /// With the real port.
   Address const& address() const { return address_; }
+
+  /// Reaches the services without a socket. It buffers nothing: a handler's write ends when the
+  /// caller has read it.
+  std::shared_ptr<grpc::Channel> local_channel() const;
 
   /// Makes health checks answer NOT_SERVING from now on.
   void mark_stopping();

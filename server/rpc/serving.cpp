@@ -3,6 +3,7 @@
 #include <new>
 #include <thread>
 
+#include "server/http/bridge.h"
 #include "server/log.h"
 
 namespace halfturn::server {
@@ -55,7 +56,12 @@ grpc::Status answer(std::function<void()> const& body) {
 }
 
 void log_action(grpc::ServerContext const& context, std::string_view action) {
-  log(Severity::kInfo, fmt::format("{} (asked by {})", action, context.peer()));
+  auto caller = context.peer();
+  auto const viewer = context.client_metadata().find(kBridgePeerKey);
+  if (!caller.starts_with("ip") && viewer != context.client_metadata().end()) {
+    caller = "a viewer at " + std::string(viewer->second.begin(), viewer->second.end());
+  }
+  log(Severity::kInfo, fmt::format("{} (asked by {})", action, caller));
 }
 
 void Stream::check() const {

@@ -14,7 +14,8 @@ def install(tmp_path):
     """Gives the exit status, the privileged commands that were run, and the error output."""
 
     def run(*groups, installed=(), available=("g++", "new", "old"), uid=0, without=()):
-        (tmp_path / "packages.txt").write_text("# Note\nbuild g++\nbuild new|old\ntest extra\n")
+        lines = ["# Note", "build g++", "build new|old", "test extra", "web new awk", "web old npm"]
+        (tmp_path / "packages.txt").write_text("\n".join(lines))
         for name in ("awk", "bash", "dirname", "env", "grep"):
             (tmp_path / name).symlink_to(shutil.which(name))
         states = "".join(f"installed {name}\\n" for name in installed) + "config-files g++\\n"
@@ -49,6 +50,10 @@ def test_installs_only_what_is_missing_of_the_groups_asked_for(install):
 
 def test_takes_the_name_that_the_distribution_has(install):
     assert install("build", available=["g++", "old"]) == (0, ["update", "install g++ old"], "")
+
+
+def test_passes_over_a_package_whose_command_is_there(install):
+    assert install("web") == (0, ["update", "install old"], "")
 
 
 def test_uses_sudo_when_not_root(install):

@@ -1,0 +1,8 @@
+import { render } from "preact";
+import { connect } from "./api/bridge";
+import { App } from "./ui/app";
+import "./ui/base.css";
+import "./ui/layout.css";
+
+connect();
+render(<App />, document.body);

@@ -1,0 +1,128 @@
+// Values on a patch, and their colours.
+
+import type { ImageHeader, Provenance } from "@api/common";
+import {
+  interpolateCividis,
+  interpolateInferno,
+  interpolateMagma,
+  interpolateRdBu,
+  interpolateTurbo,
+  interpolateViridis,
+} from "d3-scale-chromatic";
+import { Color } from "three";
+import type { Received } from "../api/arrays";
+import type { Patch, Point, Rect } from "./geometry";
+
+export interface Picture {
+  patch: Patch;
+  values: Float32Array;
+  units: string;
+  provenance?: Provenance;
+}
+
+export interface Range {
+  low: number;
+  high: number;
+}
+
+/** Without a patch, its pixels are one unit wide, and the first has its centre at (0, 0). */
+export function toPicture(image: Received<ImageHeader>, patch?: Patch): Picture {
+  const [rows = 0, columns = 0] = image.shape;
+  return {
+    patch: patch ?? { u: -0.5, v: -0.5, step: 1, rows, columns },
+    values: image.values,
+    units: image.units,
+    provenance: image.header.provenance,
+  };
+}
+
+export function rectOf({ u, v, step, rows, columns }: Patch): Rect {
+  return { u, v, width: columns * step, height: rows * step };
+}
+
+export function valueAt({ patch, values }: Picture, { u, v }: Point): number | undefined {
+  const column = Math.floor((u - patch.u) / patch.step);
+  const row = Math.floor((v - patch.v) / patch.step);
+  return column >= 0 && column < patch.columns ? values[row * patch.columns + column] : undefined;
+}
+
+const SAMPLES = 8192;
+
+/** Some thousands of each array's values, sorted. Exact zeros lie outside the field of view. */
+export function sample(arrays: Float32Array[]): Float32Array {
+  const taken: number[] = [];
+  for (const values of arrays) {
+    // A stride that is not whole does not fall on the same columns in each row.
+    const stride = Math.max(1, (values.length / SAMPLES) * 1.0137);
+    for (let at = 0; at < values.length; at += stride) {
+      const value = values[Math.floor(at)];
+      if (value && Number.isFinite(value)) taken.push(value);
+    }
+  }
+  return Float32Array.from(taken).sort();
+}
+
+/** Leaves out the share `tail` of the values at each end. It is never empty. */
+export function rangeOf(sorted: Float32Array, tail = 0.002): Range {
+  const skipped = Math.floor(tail * sorted.length);
+  const low = sorted[skipped] ?? 0;
+  const high = sorted.at(-1 - skipped) ?? 1;
+  return { low, high: high > low ? high : low + (Math.abs(low) || 1) };
+}
+
+/** 256 opaque colours, as ImageData holds them. */
+export type Palette = Uint32Array<ArrayBuffer>;
+
+function palette(colourAt: (share: number) => string): Palette {
+  const colour = new Color();
+  const bytes = new DataView(new ArrayBuffer(256 * 4));
+  for (let index = 0; index < 256; ++index) {
+    bytes.setUint32(4 * index, colour.setStyle(colourAt(index / 255)).getHex() * 256 + 255);
+  }
+  return new Uint32Array(bytes.buffer);
+}
+
+function grey(share: number): string {
+  const level = Math.round(255 * share);
+  return `rgb(${level}, ${level}, ${level})`;
+}
+
+export const PALETTES = {
+  grey: palette(grey),
+  inverted: palette((share) => grey(1 - share)),
+  viridis: palette(interpolateViridis),
+  cividis: palette(interpolateCividis),
+  magma: palette(interpolateMagma),
+  inferno: palette(interpolateInferno),
+  turbo: palette(interpolateTurbo),
+};
+
+/** For differences: blue below the middle, and red above. */
+export const DIVERGING = palette((share) => interpolateRdBu(1 - share));
+
+export interface Painted {
+  picture: Picture;
+  canvas: HTMLCanvasElement;
+}
+
+/** Draws on `canvas`, one pixel for each value. */
+export function paint(
+  picture: Picture,
+  { low, high }: Range,
+  colours: Palette,
+  canvas: HTMLCanvasElement,
+): Painted {
+  const { rows, columns } = picture.patch;
+  const image = new ImageData(columns, rows);
+  const pixels = new Uint32Array(image.data.buffer);
+  const scale = 256 / (high - low);
+  const { values } = picture;
+  for (let at = 0; at < pixels.length; ++at) {
+    const level = ((values[at] ?? 0) - low) * scale;
+    pixels[at] = colours[level > 0 ? Math.min(level, 255) | 0 : 0] ?? 0;
+  }
+  if (canvas.width !== columns) canvas.width = columns;
+  if (canvas.height !== rows) canvas.height = rows;
+  canvas.getContext("2d")?.putImageData(image, 0, 0);
+  return { picture, canvas };
+}

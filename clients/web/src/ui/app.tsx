@@ -1,0 +1,38 @@
+import type { JSX } from "preact";
+import { connected } from "../api/bridge";
+import { AxisSection } from "./axis_section";
+import { DisplaySection } from "./display_section";
+import { EventPane } from "./event_pane";
+import { MonitorsSection } from "./monitors_section";
+import { FramePane, SinogramPane } from "./raw_panes";
+import { ScenePane } from "./scene_pane";
+import { SettingsSection } from "./settings_section";
+import { enlarged, SlicePanes } from "./slice_pane";
+import { StatusBar, Toast, Warnings } from "./status_bar";
+import { Timeline } from "./timeline";
+
+export function App(): JSX.Element {
+  return (
+    <div class={`app ${connected.value ? "" : "offline"}`}>
+      <StatusBar />
+      <Warnings />
+      <main class={enlarged.value ? "one-slice" : ""}>
+        <ScenePane />
+        <SlicePanes />
+      </main>
+      <div class="dock">
+        <Timeline />
+        <EventPane />
+        <FramePane />
+        <SinogramPane />
+      </div>
+      <aside>
+        <DisplaySection />
+        <AxisSection />
+        <MonitorsSection />
+        <SettingsSection />
+      </aside>
+      <Toast />
+    </div>
+  );
+}

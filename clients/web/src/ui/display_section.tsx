@@ -1,0 +1,140 @@
+import { useComputed, useSignal } from "@preact/signals";
+import { bisectLeft, pairs, range } from "d3-array";
+import type { JSX } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import {
+  automaticRange,
+  contrast,
+  manualRange,
+  palette,
+  paletteName,
+  samples,
+  VOLUME_STYLES,
+  volumeOpacity,
+  volumeStyle,
+} from "../model/display";
+import { PALETTES, type Range } from "../model/picture";
+import { volume } from "../model/previews";
+import { pictures } from "../model/slices";
+import { drag } from "./drag";
+import { figure } from "./format";
+import { Field, Refusal, Section, Segments, Select, Slider } from "./widgets";
+
+const BINS = 96;
+
+function setEnd(end: keyof Range, value: number): void {
+  const next = { ...contrast.value, [end]: value };
+  if (Number.isFinite(value) && next.low < next.high) manualRange.value = next;
+}
+
+function Histogram(): JSX.Element {
+  const colours = useRef<HTMLCanvasElement>(null);
+  const frozen = useSignal<Range>(); // The axis stays still under a handle that is being dragged.
+  const { low, high } = contrast.value;
+  const usual = automaticRange.value;
+  const margin = 0.15 * (usual.high - usual.low);
+  const axis = frozen.value ?? {
+    low: Math.min(usual.low - margin, low),
+    high: Math.max(usual.high + margin, high),
+  };
+  const span = axis.high - axis.low;
+  const percent = (value: number): number => (100 * (value - axis.low)) / span;
+
+  const below = range(BINS + 1).map((edge) =>
+    bisectLeft(samples.value, axis.low + (span * edge) / BINS),
+  );
+  const heights = pairs(below, (a, b) => Math.log1p(b - a));
+  const tallest = Math.max(...heights, 1);
+  const bars = heights.map((height) => `V${1 - height / tallest}h1`).join("");
+
+  const shown = palette.value;
+  useLayoutEffect(() => {
+    const image = new ImageData(new Uint8ClampedArray(shown.buffer), 256, 1);
+    colours.current?.getContext("2d")?.putImageData(image, 0, 0);
+  }, [shown]);
+
+  function grab(down: JSX.TargetedPointerEvent<HTMLElement>): void {
+    const { left, width } = down.currentTarget.getBoundingClientRect();
+    const at = (x: number): number =>
+      axis.low + span * Math.min(Math.max((down.clientX + x - left) / width, 0), 1);
+    const end = at(0) < (low + high) / 2 ? "low" : "high";
+    const move = (x: number): void => setEnd(end, at(x));
+    frozen.value = axis;
+    move(0);
+    drag(down, move, () => (frozen.value = undefined));
+  }
+
+  return (
+    <div class="histogram" role="img" aria-label="Histogram" onPointerDown={grab}>
+      <svg viewBox={`0 0 ${BINS} 1`} preserveAspectRatio="none">
+        <path d={`M0 1${bars}V1z`} />
+      </svg>
+      <div class="window" style={{ left: `${percent(low)}%`, right: `${100 - percent(high)}%` }}>
+        <canvas ref={colours} width={256} height={1} />
+      </div>
+    </div>
+  );
+}
+
+export function DisplaySection(): JSX.Element {
+  const { low, high } = contrast.value;
+  const units = useComputed(() => pictures.value[0]?.units);
+  const mode = (
+    <Segments
+      label="Contrast"
+      options={["auto", "manual"]}
+      value={manualRange.value ? "manual" : "auto"}
+      onChange={(chosen) => (manualRange.value = chosen === "manual" ? contrast.value : undefined)}
+    />
+  );
+  return (
+    <Section title="Display" actions={mode}>
+      <Histogram />
+      <div class="row ends">
+        <Field
+          label="Low"
+          value={figure(low)}
+          onCommit={(text) => setEnd("low", parseFloat(text))}
+        />
+        <span class="unit">{units}</span>
+        <Field
+          label="High"
+          value={figure(high)}
+          onCommit={(text) => setEnd("high", parseFloat(text))}
+        />
+      </div>
+      <label class="row">
+        <span>Colours</span>
+        <Select
+          label="Colours"
+          options={Object.keys(PALETTES) as (keyof typeof PALETTES)[]}
+          value={paletteName.value}
+          onChange={(name) => (paletteName.value = name)}
+        />
+      </label>
+      <div class="row">
+        <span>Volume</span>
+        <Segments
+          label="Volume"
+          options={VOLUME_STYLES}
+          value={volumeStyle.value}
+          onChange={(style) => (volumeStyle.value = style)}
+        />
+      </div>
+      {volumeStyle.value !== "off" && (
+        <label class="row">
+          <span>Opacity</span>
+          <Slider
+            label="Opacity"
+            min={0}
+            max={1}
+            step={0.01}
+            value={volumeOpacity.value}
+            onInput={(value) => (volumeOpacity.value = value)}
+          />
+        </label>
+      )}
+      <Refusal text={volume.problem.value} />
+    </Section>
+  );
+}

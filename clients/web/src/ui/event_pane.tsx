@@ -1,0 +1,67 @@
+import type { Event, Pictures } from "@api/steering";
+import type { JSX } from "preact";
+import { milliseconds } from "../model/daemon";
+import { palette } from "../model/display";
+import { DIVERGING, type Picture, rangeOf, sample } from "../model/picture";
+import { chooseEvent, followEvents, followingEvents, shownEvent } from "../model/steering";
+import { clock, sentence } from "./format";
+import { Thumbnail } from "./thumbnail";
+import { IconButton, Placeholder } from "./widgets";
+
+function Comparison({ event, pictures }: { event: Event; pictures: Pictures }): JSX.Element {
+  const { rows = 1, columns = 1 } = pictures.plane ?? {};
+  const pictureOf = (bytes: Uint8Array): Picture => ({
+    patch: { u: 0, v: 0, step: 1, rows, columns },
+    values: new Float32Array(bytes.slice().buffer),
+    units: event.units,
+  });
+  const before = pictureOf(pictures.before);
+  const after = pictureOf(pictures.after);
+  const difference = pictureOf(pictures.difference);
+  const look = { range: rangeOf(sample([before.values, after.values])), palette: palette.value };
+  const { low, high } = rangeOf(sample([difference.values]));
+  const reach = Math.max(-low, high);
+  return (
+    <button
+      type="button"
+      class="comparison"
+      aria-label="Move the slices to this event"
+      title="Move the slices to this event"
+      onClick={() => chooseEvent(event)}
+    >
+      <Thumbnail caption="before" picture={before} {...look} />
+      <Thumbnail caption="after" picture={after} {...look} />
+      <Thumbnail
+        caption="difference"
+        picture={difference}
+        range={{ low: -reach, high: reach }}
+        palette={DIVERGING}
+      />
+    </button>
+  );
+}
+
+export function EventPane(): JSX.Element {
+  const event = shownEvent.value;
+  return (
+    <section class="pane event" aria-label="Event">
+      <header>
+        <h2>{event ? `Event ${event.number}` : "Event"}</h2>
+        <span class="place">{event && `${event.monitor} ${clock(milliseconds(event.time))}`}</span>
+        <span class="tools">
+          {!followingEvents.value && (
+            <IconButton icon="close" label="Show the latest event" onClick={followEvents} />
+          )}
+        </span>
+      </header>
+      {event?.pictures && <Comparison event={event} pictures={event.pictures} />}
+      {event ? (
+        <p class="message" title={`${event.message}\n${event.recording}`}>
+          {sentence(event.message)}
+        </p>
+      ) : (
+        <Placeholder text="No change seen yet" />
+      )}
+    </section>
+  );
+}

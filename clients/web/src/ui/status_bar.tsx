@@ -1,0 +1,194 @@
+// What is always in sight: the source, the rate, the losses, the coverage and the picture's age.
+
+import type { Status } from "@api/status";
+import type { JSX } from "preact";
+import { connected } from "../api/bridge";
+import { dataDir, ready, status } from "../model/daemon";
+import {
+  downloadVolume,
+  notice,
+  recordings,
+  startRecording,
+  stopRecording,
+  storeVolume,
+} from "../model/saving";
+import { pictureAge } from "../model/slices";
+import { count, duration, figure, sentence, words } from "./format";
+import logo from "./logo.svg";
+import { IconButton } from "./widgets";
+
+const STALE_SECONDS = 5;
+
+type Tone = "good" | "warn" | "bad" | "";
+
+interface ReadingProps {
+  name: string;
+  value: string;
+  tone?: Tone;
+  detail?: string;
+}
+
+function Reading({ name, value, tone = "", detail }: ReadingProps): JSX.Element {
+  return (
+    <div class={`reading ${name.replace(" ", "-").toLowerCase()}`} title={detail}>
+      <span>{name}</span>
+      <output class={tone} aria-label={name} aria-live="off">
+        {value}
+      </output>
+    </div>
+  );
+}
+
+function sourceState(current: Status | undefined): [string, Tone] {
+  if (!connected.value || !current) return [current ? "Daemon lost" : "Connecting", "bad"];
+  if (current.fault) return ["Fault", "bad"];
+  const linked = current.sources.filter((source) => source.connected).length;
+  if (linked === 0) return ["No detector", "warn"];
+  if (linked < current.sources.length) return [`${linked} of ${current.sources.length}`, "warn"];
+  return current.frames?.framesPerSecond ? ["Streaming", "good"] : ["Idle", ""];
+}
+
+function Readings(): JSX.Element {
+  const current = status.value;
+  const live = connected.value ? current : undefined;
+  const frames = current?.frames;
+  const [state, tone] = sourceState(current);
+  const losses = Object.entries({ missing: frames?.missing ?? 0n, ...frames?.discarded })
+    .filter(([, lost]) => lost > 0n)
+    .sort(([, a], [, b]) => Number(b - a))
+    .map(([cause, lost]) => `${count(lost)} ${words(cause)}`);
+  const coverage = live?.window?.coverage;
+  const age = pictureAge.value;
+  const rate = live?.frames;
+  return (
+    <>
+      <Reading
+        name="Source"
+        value={state}
+        tone={tone}
+        detail={current?.sources
+          .map((source) => `${source.endpoint}: ${source.connected ? "" : "not "}connected`)
+          .join("\n")}
+      />
+      <Reading
+        name="Rate"
+        value={
+          rate
+            ? `${count(Math.round(rate.framesPerSecond))} Hz · ${figure(rate.bytesPerSecond / 1e6)} MB/s`
+            : "–"
+        }
+      />
+      <Reading
+        name="Coverage"
+        value={coverage === undefined ? "–" : `${Math.floor(100 * coverage + 1e-6)}%`}
+        tone={coverage !== undefined && coverage < 0.98 ? "warn" : ""}
+        detail={`${current?.window?.views ?? 0} views`}
+      />
+      <Reading
+        name="Picture age"
+        value={age === undefined ? "–" : duration(age)}
+        tone={age !== undefined && age > STALE_SECONDS ? "warn" : ""}
+        detail="Since the daemon received the newest frame in the slices"
+      />
+      <Reading name="Frames" value={frames ? count(frames.accepted) : "–"} detail="Accepted" />
+      <Reading
+        name="Lost"
+        value={frames ? losses.join(", ") || "none" : "–"}
+        tone={losses.length ? "warn" : ""}
+        detail={[...losses, frames?.lastDiscard].join("\n")}
+      />
+      <Reading
+        name="Backend"
+        value={current?.shards[0]?.backend.toUpperCase() ?? "–"}
+        detail={current?.shards.map((shard) => shard.device).join("\n")}
+      />
+    </>
+  );
+}
+
+function RecordButton(): JSX.Element | null {
+  if (!recordings.value) return null;
+  const running = recordings.value.find((recording) => recording.event === 0n);
+  return (
+    <button
+      type="button"
+      class={`record ${recordings.value.length ? "on" : ""}`}
+      title={running?.paths.at(-1) ?? "Writes raw frames on the daemon's machine"}
+      onClick={() => void (running ? stopRecording(running.name) : startRecording())}
+    >
+      {running ? `Stop · ${count(running.frames)}` : "Record"}
+    </button>
+  );
+}
+
+function SaveButtons(): JSX.Element {
+  const disabled = !ready.value || notice.value?.progress !== undefined;
+  return (
+    <div class="segments">
+      <button
+        type="button"
+        disabled={disabled}
+        title="As a TIFF stack, through the browser"
+        onClick={() => void downloadVolume()}
+      >
+        Download volume
+      </button>
+      {dataDir.value && (
+        <button
+          type="button"
+          disabled={disabled}
+          title={`As HDF5, in ${dataDir.value} on the daemon's machine`}
+          onClick={() => void storeVolume()}
+        >
+          Save volume
+        </button>
+      )}
+    </div>
+  );
+}
+
+export function StatusBar(): JSX.Element {
+  return (
+    <header class="status-bar">
+      <h1>
+        <img src={logo} alt="" />
+        halfturn
+      </h1>
+      <Readings />
+      <div class="actions">
+        <RecordButton />
+        <SaveButtons />
+      </div>
+    </header>
+  );
+}
+
+export function Warnings(): JSX.Element {
+  const { fault = "", warnings = [] } = status.value ?? {};
+  const lost = status.value && !connected.value;
+  const lines = lost ? ["The daemon does not answer. These pictures are not live."] : warnings;
+  return (
+    <div class="warnings" role="status">
+      {fault && <p class="bad">{sentence(fault)}</p>}
+      {lines.map((line) => (
+        <p class={lost ? "bad" : "warn"}>{sentence(line)}</p>
+      ))}
+    </div>
+  );
+}
+
+export function Toast(): JSX.Element | null {
+  if (!notice.value) return null;
+  const { text, failed, progress, cancel } = notice.value;
+  return (
+    <div class={`toast ${failed ? "bad" : ""}`} role={failed ? "alert" : "status"}>
+      <span>{text}</span>
+      {progress !== undefined && <progress value={progress} />}
+      <IconButton
+        icon="close"
+        label={cancel ? "Cancel" : "Dismiss"}
+        onClick={cancel ?? (() => (notice.value = undefined))}
+      />
+    </div>
+  );
+}

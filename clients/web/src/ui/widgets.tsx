@@ -1,0 +1,181 @@
+// Small controls. All text goes into the page as text, whoever typed it.
+
+import { type ReadonlySignal, useSignal } from "@preact/signals";
+import type { ComponentChildren, JSX, RefObject } from "preact";
+import { useEffect } from "preact/hooks";
+import { sentence } from "./format";
+
+const ICONS = {
+  close: "M4 4l8 8M12 4l-8 8",
+  enlarge: "M9.5 3H13v3.5M6.5 13H3V9.5M13 3L9 7M3 13l4-4",
+  shrink: "M12.5 7H9V3.5M3.5 9H7v3.5M9 7l4-4M7 9l-4 4",
+  fit: "M3 6V3h3M10 3h3v3M13 10v3h-3M6 13H3v-3",
+  undo: "M3.5 3v3.5H7M3.8 6.3a4.7 4.7 0 1 1-.1 3.2",
+  save: "M8 2.5V10M5 7l3 3 3-3M3 13h10",
+  minus: "M4 8h8",
+  plus: "M4 8h8M8 4v8",
+};
+
+interface IconButtonProps {
+  icon: keyof typeof ICONS;
+  label: string;
+  onClick: () => void;
+}
+
+export function IconButton({ icon, label, onClick }: IconButtonProps): JSX.Element {
+  return (
+    <button type="button" class="icon" title={label} aria-label={label} onClick={onClick}>
+      <svg viewBox="0 0 16 16" aria-hidden="true">
+        <path d={ICONS[icon]} />
+      </svg>
+    </button>
+  );
+}
+
+interface ChoiceProps<T extends string> {
+  label: string;
+  options: readonly T[];
+  value: T;
+  onChange: (value: T) => void;
+}
+
+export function Segments<T extends string>(props: ChoiceProps<T>): JSX.Element {
+  return (
+    <div class="segments" role="group" aria-label={props.label}>
+      {props.options.map((option) => (
+        <button
+          type="button"
+          aria-pressed={option === props.value}
+          onClick={() => props.onChange(option)}
+        >
+          {sentence(option)}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+/** An empty option reads "auto". */
+export function Select<T extends string>(props: ChoiceProps<T>): JSX.Element {
+  return (
+    <select
+      aria-label={props.label}
+      onChange={({ currentTarget }) => {
+        const chosen = currentTarget.value as T;
+        currentTarget.value = props.value; // It shows what holds, and a change may be refused.
+        props.onChange(chosen);
+      }}
+    >
+      {props.options.map((option) => (
+        <option key={option} value={option} selected={option === props.value}>
+          {option || "auto"}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+interface FieldProps {
+  label: string;
+  value: string;
+  placeholder?: string;
+  /** On Enter, or on leaving the field. It goes on showing the text until a promise has settled. */
+  onCommit: (text: string) => unknown;
+}
+
+/** A live value that does not overwrite what is being typed. Escape abandons that. */
+export function Field({ label, value, placeholder, onCommit }: FieldProps): JSX.Element {
+  const typed = useSignal<string>();
+  async function commit(): Promise<void> {
+    const text = typed.value;
+    if (text === undefined) return;
+    await onCommit(text.trim());
+    if (typed.value === text) typed.value = undefined;
+  }
+  return (
+    <input
+      type="text"
+      aria-label={label}
+      spellcheck={false}
+      autocomplete="off"
+      placeholder={placeholder}
+      value={typed.value ?? value}
+      onInput={({ currentTarget }) => (typed.value = currentTarget.value)}
+      onChange={() => void commit()}
+      onKeyDown={({ key }) => {
+        if (key === "Escape") typed.value = undefined;
+      }}
+    />
+  );
+}
+
+interface SliderProps {
+  label: string;
+  min: number;
+  max: number;
+  step: number;
+  value: number;
+  onInput: (value: number) => void;
+  onRelease?: () => void;
+}
+
+export function Slider({ label, onInput, onRelease, ...range }: SliderProps): JSX.Element {
+  return (
+    <input
+      type="range"
+      aria-label={label}
+      {...range}
+      onInput={({ currentTarget }) => onInput(currentTarget.valueAsNumber)}
+      onChange={onRelease}
+    />
+  );
+}
+
+interface SectionProps {
+  title: string;
+  actions?: ComponentChildren;
+  children: ComponentChildren;
+}
+
+export function Section({ title, actions, children }: SectionProps): JSX.Element {
+  return (
+    <section class="section" aria-label={title}>
+      <header>
+        <h2>{title}</h2>
+        {actions}
+      </header>
+      {children}
+    </section>
+  );
+}
+
+export function Refusal({ text }: { text?: string }): JSX.Element | null {
+  return text ? (
+    <p class="refusal" role="alert">
+      {text}
+    </p>
+  ) : null;
+}
+
+/** In the middle of a pane that has no picture. */
+export function Placeholder({ text }: { text: string }): JSX.Element | null {
+  return text ? <p class="placeholder">{sentence(text)}</p> : null;
+}
+
+export interface Size {
+  width: number;
+  height: number;
+}
+
+/** In CSS pixels, and 0 while the element is hidden. */
+export function useSize(element: RefObject<Element>): ReadonlySignal<Size> {
+  const size = useSignal({ width: 0, height: 0 });
+  useEffect(() => {
+    const observer = new ResizeObserver(([entry]) => {
+      if (entry) size.value = { width: entry.contentRect.width, height: entry.contentRect.height };
+    });
+    if (element.current) observer.observe(element.current);
+    return () => observer.disconnect();
+  }, [element, size]);
+  return size;
+}
