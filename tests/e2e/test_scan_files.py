@@ -261,3 +261,13 @@ def test_real_headers_get_useful_answers(scans, tmp_path):
     assert "which is missing" in refusal(*words("24888.nxs"), status=1)
     assert "1 were never written" in refusal(*words("txm.h5"))
     assert "planned angles" in Recon(scans / "headers/meta_mock.h5", folder=tmp_path).notes
+
+
+@pytest.mark.parametrize("swmr", [False, True])
+def test_a_file_that_its_writer_still_holds_is_read(path, clean, swmr):
+    options = {"libver": "v110"} if swmr else {}
+    write_exchange(path, SCAN, file_options=options, chunks=(1, 70, 21))
+    with h5py.File(path, "r+", **options) as file:
+        if swmr:
+            file.swmr_mode = True
+        assert error(Recon(path).voxels, clean) < 1e-3
