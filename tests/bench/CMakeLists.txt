@@ -8,10 +8,13 @@ target_link_libraries(halfturn-bench PRIVATE
   HDF5::HDF5
   TBB::tbb
   TIFF::TIFF
+  halfturn_client
   halfturn_cpu
   halfturn_io
   halfturn_preprocess
   halfturn_recon
   halfturn_reference
   halfturn_sim
+  halfturn_transport
 )
+add_dependencies(halfturn-bench halfturn) # The live cases start it.
