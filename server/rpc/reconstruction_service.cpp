@@ -95,21 +95,20 @@ class Reconstruction final : public Feature, public v1::ReconstructionService::S
 
   grpc::Status GetJob(ServerContext*, v1::GetJobRequest const* request,
                       v1::GetJobResponse* response) override {
-    return answer(
-        [&] { *response->mutable_job() = jobs_.describe(*engine_.find_job(request->id())); });
+    return answer([&] { *response->mutable_job() = jobs_.describe(*jobs_.find(request->id())); });
   }
 
   grpc::Status ListJobs(ServerContext*, v1::ListJobsRequest const*,
                         v1::ListJobsResponse* response) override {
     return answer([&] {
-      for (auto const& job : engine_.jobs()) *response->add_jobs() = jobs_.describe(*job);
+      for (auto const& job : jobs_.list()) *response->add_jobs() = jobs_.describe(*job);
     });
   }
 
   grpc::Status WatchJob(ServerContext* context, v1::WatchJobRequest const* request,
                         ServerWriter<v1::WatchJobResponse>* writer) override {
     return answer_stream(streams_, context, [&](Stream const& stream) {
-      auto const job = engine_.find_job(request->id());
+      auto const job = jobs_.find(request->id());
       v1::WatchJobResponse response;
       for (double sent = -1;; job->wait(kPollInterval)) {
         stream.check();
@@ -125,7 +124,7 @@ class Reconstruction final : public Feature, public v1::ReconstructionService::S
   grpc::Status CancelJob(ServerContext* context, v1::CancelJobRequest const* request,
                          v1::CancelJobResponse* response) override {
     return answer([&] {
-      auto const job = engine_.find_job(request->id());
+      auto const job = jobs_.find(request->id());
       log_action(*context, fmt::format("job {} is to stop", request->id()));
       jobs_.cancel(*job);
       *response->mutable_job() = jobs_.describe(*job);

@@ -17,7 +17,8 @@ AttributeValue count(std::uint64_t number) {
   return static_cast<std::int64_t>(number);
 }
 
-/// `spacing` is the distance between the result's voxels, in voxels of the volume. 0: not one size.
+/// `spacing` is the distance between the result's voxels, in units of `voxel_size`. 0: not one
+/// size.
 VolumeDescription describe(v1::ArrayHeader const& array, v1::Provenance const& provenance,
                            Extent3 shape, double spacing) {
   using google::protobuf::util::TimeUtil;
@@ -65,8 +66,8 @@ std::string listed(Point const& point) {
 
 VolumeDescription describe_file(v1::VolumeHeader const& header) {
   auto const& shape = header.array().shape();
-  auto description = describe(header.array(), header.provenance(), {shape[0], shape[1], shape[2]},
-                              std::ldexp(1.0, header.binning()));
+  auto description =
+      describe(header.array(), header.provenance(), {shape[0], shape[1], shape[2]}, 1);
   description.attributes.emplace_back("first_voxel", listed(header.box().first()));
   description.attributes.emplace_back("preview_binning", std::int64_t{header.binning()});
   return description;

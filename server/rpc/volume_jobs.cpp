@@ -15,6 +15,8 @@ using Response = v1::ReconstructVolumeResponse;
 /// A client that takes no chunk for this long loses its job, which holds views and device memory.
 constexpr Duration kStallLimit = 60s;
 
+constexpr std::size_t kEndedFileJobs = 64;
+
 /// What a call's handler and its job's thread share.
 struct Transfer {
   std::promise<std::uint64_t> job_id;
@@ -121,24 +123,37 @@ std::shared_ptr<Job> VolumeJobs::start_file(VolumeRequest const& request,
                                             std::shared_ptr<Snapshot const> snapshot,
                                             std::string const& output) {
   std::scoped_lock const lock(mutex_);
-  decltype(outputs_) listed;
-  decltype(outputs_) running;
-  for (auto const& job : engine_.jobs()) {
-    auto const status = job->status();
-    auto const found = outputs_.find(status.id);
-    if (found == outputs_.end()) continue;
-    listed.insert(*found);
-    if (status.state == JobState::kRunning) running.insert(*found);
-  }
-  outputs_ = std::move(listed);
-
   auto const path = data_dir_.new_file("output", output);
-  for (auto const& [id, taken] : running) {
-    if (taken == path) fail(ErrorCode::kAlreadyExists, "job {} is writing {} already", id, taken);
+  std::vector<std::uint64_t> ended;
+  for (auto const& [id, file] : files_) {
+    if (file.job->status().state != JobState::kRunning) {
+      ended.push_back(id);
+    } else if (file.path == path) {
+      fail(ErrorCode::kAlreadyExists, "job {} is writing {} already", id, file.path);
+    }
   }
+  for (std::size_t i = 0; i + kEndedFileJobs < ended.size(); ++i) files_.erase(ended[i]);
+
   auto job = engine_.start_volume(request, std::make_shared<FileSink>(path), std::move(snapshot));
-  outputs_[job->status().id] = path;
+  files_[job->status().id] = {job, path};
   return job;
+}
+
+std::shared_ptr<Job> VolumeJobs::find(std::uint64_t id) const {
+  std::scoped_lock const lock(mutex_);
+  auto const found = files_.find(id);
+  return found != files_.end() ? found->second.job : engine_.find_job(id);
+}
+
+std::vector<std::shared_ptr<Job>> VolumeJobs::list() const {
+  std::map<std::uint64_t, std::shared_ptr<Job>> by_id;
+  for (auto const& job : engine_.jobs()) by_id[job->status().id] = job;
+  std::scoped_lock const lock(mutex_);
+  for (auto const& [id, file] : files_) by_id[id] = file.job;
+  std::vector<std::shared_ptr<Job>> jobs;
+  jobs.reserve(by_id.size());
+  for (auto const& [id, job] : by_id) jobs.push_back(job);
+  return jobs;
 }
 
 void VolumeJobs::cancel(Job& job) {
@@ -164,8 +179,8 @@ v1::Job VolumeJobs::describe(Job const& job) const {
   }
   *message.mutable_volume() = to_proto(status.volume);
   std::scoped_lock const lock(mutex_);
-  if (auto const found = outputs_.find(status.id); found != outputs_.end()) {
-    message.set_output_path(found->second);
+  if (auto const found = files_.find(status.id); found != files_.end()) {
+    message.set_output_path(found->second.path);
   }
   return message;
 }

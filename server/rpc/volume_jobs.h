@@ -3,6 +3,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <vector>
 
 #include "pipeline/engine/engine.h"
 #include "server/data_dir.h"
@@ -29,15 +31,24 @@ class VolumeJobs {
   /// Waits up to a second for the job to end, even where its client has stopped reading.
   void cancel(Job& job);
 
+  /// These also know the last jobs that wrote files, however many volumes were streamed since.
+  std::shared_ptr<Job> find(std::uint64_t id) const;
+  std::vector<std::shared_ptr<Job>> list() const;
+
   v1::Job describe(Job const& job) const;
 
  private:
+  struct FileJob {
+    std::shared_ptr<Job> job;
+    std::string path;
+  };
+
   Engine& engine_;
   DataDir const& data_dir_;
 
   mutable std::mutex mutex_;
   std::map<std::uint64_t, grpc::ServerContext*> calls_;  ///< Of the jobs that are being streamed.
-  std::map<std::uint64_t, std::string> outputs_;         ///< Of the jobs that the engine lists.
+  std::map<std::uint64_t, FileJob> files_;
 };
 
 }  // namespace halfturn::server
