@@ -159,6 +159,8 @@ class Daemon:
         return call
 
     def stream_volume(self, snapshot="", **spec):
+        """By the method that slices use, unless another is named."""
+        spec.setdefault("reconstruction_algorithm", "linerec")
         request = reconstruction.ReconstructVolumeRequest(volume=spec, snapshot=snapshot)
         return self.reconstruction.ReconstructVolume(request, timeout=PATIENCE)
 

@@ -1,4 +1,4 @@
-"""Filtered backprojection in float64, from docs/conventions.md alone, and ways to compare with it."""
+"""Filtered backprojection in float64, from the conventions alone, and ways to compare with it."""
 
 import os
 import struct
@@ -16,6 +16,7 @@ WINDOWS = {
 
 
 def filtered_views(scan, window):
+    """Each row keeps its padding: half its width before it, and the rest after."""
     dark = scan.darks.mean(axis=0, dtype=float)
     gain = scan.flats.mean(axis=0, dtype=float) - dark
     transmission = (scan.projections - dark) / np.where(gain > 0, gain, np.nan)
@@ -33,13 +34,21 @@ def filtered_views(scan, window):
     kernel[0] = 0.25
     response = np.fft.rfft(kernel).real * WINDOWS[window](np.fft.rfftfreq(2 * n))
     padded = np.pad(views, [(0, 0), (0, 0), (n // 2, n - n // 2)], mode="edge")
-    return np.fft.irfft(np.fft.rfft(padded) * response)[..., n // 2 : n // 2 + n]
+    return np.fft.irfft(np.fft.rfft(padded) * response)
+
+
+def band_limited(view, factor):
+    """Linear interpolation without its aliases, as the Fourier method has it, sampled finely."""
+    length = view.shape[-1]
+    spectrum = np.fft.rfft(view) * np.sinc(np.fft.rfftfreq(length)) ** 2
+    spectrum[:, -1] /= 2
+    return factor * np.fft.irfft(spectrum, factor * length)
 
 
 def arcs(angles):
     """Half of the gap on either side of each direction."""
     directions = np.mod(angles, 180)
-    order = np.argsort(directions)
+    order = np.argsort(directions, kind="stable")
     gaps = np.diff(directions[order], append=directions[order[0]] + 180)
     weights = np.empty(len(angles))
     weights[order] = (gaps + np.roll(gaps, 1)) / 2
@@ -57,16 +66,18 @@ def field_of_view(n, axis):
     return np.hypot(*centred(n)) <= min(axis, n - 1 - axis) - 1
 
 
-def fbp(scan, window="shepp", axis=None):
+def fbp(scan, window="shepp", axis=None, method="linerec"):
     """The volume, per pixel. It is not a number outside `field_of_view`."""
     axis = scan.axis if axis is None else axis
     views = filtered_views(scan, window)
-    _, rows, n = views.shape
+    _, rows, n = scan.projections.shape
     inside = field_of_view(n, axis)
     x, y = (coordinate[inside] for coordinate in centred(n))
     total = np.zeros((rows, len(x)))
     for view, t, arc in zip(views, np.radians(scan.angles), arcs(scan.angles), strict=True):
-        u = axis + x * np.cos(t) + y * np.sin(t)
+        u = n // 2 + axis + x * np.cos(t) + y * np.sin(t)
+        if method == "fourierrec":
+            view, u = band_limited(view, 16), 16 * u
         left = np.floor(u).astype(int)
         total += arc * ((left + 1 - u) * view[:, left] + (u - left) * view[:, left + 1])
     volume = np.full((rows, n, n), np.nan)
@@ -83,7 +94,7 @@ def error(actual, expected):
 
 
 def save_picture(name, actual, expected):
-    """Ours, the reference, and ten times their difference, if HALFTURN_TEST_PICTURES is a folder."""
+    """Both, and ten times their difference, in the folder that HALFTURN_TEST_PICTURES names."""
     if not (folder := os.environ.get("HALFTURN_TEST_PICTURES")):
         return
     low, high = np.nanpercentile(expected, [0.5, 99.9])

@@ -1,0 +1,1 @@
+halfturn_test(client halfturn_client halfturn_server halfturn_sim halfturn_wire)

@@ -1,0 +1,1 @@
+halfturn_test(server halfturn_server)
