@@ -1,0 +1,86 @@
+"""Discs with exact projections, and the check that a picture shows them.
+
+Positions are in widths of the detector, from the rotation axis. The view at angle a reads the point
+(x, y) at x cos(a) + y sin(a).
+"""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+
+#: x, y, radius, and attenuation per width.
+DISCS = [
+    (0.0, 0.0, 0.42, 0.3),
+    (0.17, 0.04, 0.12, 1.0),
+    (-0.03, -0.22, 0.09, 0.7),
+    (-0.2, 0.12, 0.07, -0.3),
+]
+BLOCKS = 32
+
+
+def centres(count: int) -> Floats:
+    return (np.arange(count) + 0.5) / count - 0.5
+
+
+def angles_rad(views: int) -> Floats:
+    return np.arange(views) * (np.pi / views)
+
+
+def attenuation(x: Floats | float, y: Floats | float) -> Floats:
+    inside = [mu * (np.hypot(x - cx, y - cy) < radius) for cx, cy, radius, mu in DISCS]
+    return np.asarray(sum(inside))
+
+
+@cache
+def level_slice() -> Floats:
+    """Indexed [y][x]."""
+    at = centres(8 * BLOCKS)
+    return attenuation(at, at[:, None])
+
+
+def sinogram(columns: int, views: int) -> Floats:
+    """Line integrals, indexed [view][column]."""
+    angles = angles_rad(views)[:, None]
+    total = np.zeros((views, columns))
+    for x, y, radius, mu in DISCS:
+        distance = centres(columns) - x * np.cos(angles) - y * np.sin(angles)
+        total += 2 * mu * np.sqrt(np.maximum(radius**2 - distance**2, 0))
+    return total
+
+
+@cache
+def filtered_sinogram(columns: int, views: int) -> Floats:
+    """In float32, with values like a real scan's: a peer's float16 has little range to spare."""
+    length = 2 * columns
+    offsets = np.abs(np.fft.fftfreq(length, 1 / length)).round()
+    kernel = -(offsets % 2) / (np.pi * np.maximum(offsets, 1)) ** 2
+    kernel[0] = 0.25
+    spectrum = np.fft.rfft(sinogram(columns, views), length) * np.fft.rfft(kernel).real
+    return np.fft.irfft(spectrum)[:, :columns].astype(np.float32)
+
+
+def block_means(picture: Floats) -> Floats:
+    means = picture.astype(np.float64)
+    for _ in range(2):
+        edges = np.linspace(0, len(means), BLOCKS + 1).round().astype(int)
+        means = np.add.reduceat(means, edges[:-1]).T / np.diff(edges)
+    return means
+
+
+def likeness(picture: Floats, truth: Floats) -> float:
+    """The correlation of block means inside the inscribed circle; 0 for a blank or NaN picture.
+
+    It ignores scale, flips and shifts of a pixel, in which the peers' conventions differ. So it
+    shows that the work was done, and is no measure of accuracy.
+    """
+    at = centres(BLOCKS)
+    inside = np.hypot(at, at[:, None]) < 0.46
+    expected = block_means(truth)[inside]
+    with np.errstate(all="ignore"):
+        blocks = block_means(picture)
+        turns = [np.rot90(side, turn) for side in (blocks, blocks.T) for turn in range(4)]
+        scores = [np.corrcoef(turned[inside], expected)[0, 1] for turned in turns]
+    return float(np.nan_to_num(scores).max())
