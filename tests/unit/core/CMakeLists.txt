@@ -1,0 +1,1 @@
+halfturn_test(core halfturn_kernels)

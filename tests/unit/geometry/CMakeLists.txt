@@ -1,0 +1,1 @@
+halfturn_test(geometry halfturn_geometry)
