@@ -2,10 +2,13 @@
 
 #include <cstdint>
 
+#include "pipeline/kernels/change_cells.h"
 #include "pipeline/kernels/filtering.h"
 #include "pipeline/kernels/fourier_steps.h"
 #include "pipeline/kernels/normalising.h"
+#include "pipeline/kernels/region_moments.h"
 #include "pipeline/kernels/view_binning.h"
+#include "pipeline/kernels/view_difference.h"
 
 namespace halfturn {
 
@@ -22,6 +25,9 @@ using KernelCatalog = KernelList<
     Attenuation<float>,
     PadLines, MultiplySpectra, StoreViews<Half>, StoreViews<float>,
     BinViews<Half>, BinViews<float>,
+    SubtractViews<Half>, SubtractViews<float>, BlankZingers<Half>, BlankZingers<float>,
+    SplitSignalAndNoise, HalveCells, TilePower, PoolNoise, FindPeaks, CropCells,
+    ColumnMoments, FoldMoments,
     LoadLines<Half>, LoadLines<float>, StoreSpectra<Half>, StoreSpectra<float>,
     CropSlices<Half>, CropSlices<float>>;
 // clang-format on

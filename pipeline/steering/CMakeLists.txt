@@ -1,0 +1,1 @@
+halfturn_library(steering NUMERIC PUBLIC halfturn_engine halfturn_io)

@@ -1,0 +1,112 @@
+#include "pipeline/steering/difference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "pipeline/geometry/arc_weights.h"
+#include "pipeline/kernels/storage_type.h"
+#include "pipeline/kernels/view_difference.h"
+
+namespace halfturn {
+namespace {
+
+constexpr double kPi = std::numbers::pi;
+
+/// Two views count as one direction where no voxel's projection moves by more, in pixels.
+constexpr double kSameDirectionPixels = 0.005;
+
+/// What the ramp filter makes of a change of about 10% in one pixel's transmission.
+constexpr float kWildDifference = 0.02f;
+
+/// A beam that has changed by a factor adds its logarithm to a whole view, of which the ramp filter
+/// lets a little through.
+double beam_offset(Snapshot const& snapshot, Reference const& reference,
+                   std::vector<double> const& weights_rad) {
+  double sum = 0;
+  for (std::size_t i = 0; i < weights_rad.size(); ++i) {
+    auto const [after, before] = reference.matches[i];
+    sum += weights_rad[i] *
+           std::log(snapshot.transmissions[after] / reference.span->transmissions[before]);
+  }
+  ResolvedSettings const& resolved = snapshot.resolved;
+  Sampling const& sampling = resolved.beam.sampling;
+  double const gain = filter_response(resolved.filter.filter, padded_length(sampling.columns))[0];
+  return std::abs(sum * gain) / sampling.factor / resolved.volume.options.pixel_length;
+}
+
+}  // namespace
+
+void Difference::reserve(Lanes& lanes, Snapshot const& snapshot) {
+  memory_.resize(lanes.size());
+  for (std::size_t shard = 0; shard < lanes.size(); ++shard) {
+    FilteredViews const& input = snapshot.shards[shard].input;
+    std::size_t const views = input.views.size();
+    PairTable const table{.count = static_cast<int>(views), .layout = input.layout()};
+    Backend& backend = *lanes[shard].backend;
+    Memory& memory = memory_[shard];
+    halfturn::reserve(memory.views, backend, views * table.layout.bytes());
+    halfturn::reserve(memory.flags, backend, table.runs().count());
+    halfturn::reserve(memory.table, backend, views * sizeof(ViewPair));
+    halfturn::reserve(memory.pinned_table, backend, views * sizeof(ViewPair),
+                      halfturn::Memory::kPinned);
+  }
+}
+
+void Difference::subtract(Lanes& lanes, Snapshot const& snapshot, Reference const& reference) {
+  int const count = static_cast<int>(reference.matches.size());
+  std::vector<double> angles;
+  for (ViewMatch const& match : reference.matches) {
+    angles.push_back(snapshot.shards.front().input.views[match.after].angle_rad);
+  }
+  std::vector<double> const weights = arc_weights(angles).weights_rad;
+  all_round_ = std::reduce(weights.begin(), weights.end()) > 0.95 * kPi &&
+               std::ranges::max(weights) < std::max(0.025 * kPi, 2.5 * kPi / count);
+  offset_ = beam_offset(snapshot, reference, weights);
+
+  int const sectors = std::min(kSectors, count);
+  std::vector<double> sector_arcs(sectors);
+  for (int i = 0; i < count; ++i) sector_arcs[i * sectors / count] += weights[i];
+
+  ShardedViews none;
+  for (ShardViews const& shard : snapshot.shards) {
+    none.push_back({shard.input.beam, shard.input.precision, {}});
+  }
+  even_ = odd_ = none;
+  sectors_.assign(sectors, none);
+
+  for (std::size_t shard = 0; shard < lanes.size(); ++shard) {
+    FilteredViews const& input = snapshot.shards[shard].input;
+    ViewLayout const layout = input.layout();
+    Memory const& memory = memory_[shard];
+    for (int i = 0; i < count; ++i) {
+      WeightedView const& after = input.views[reference.matches[i].after];
+      WeightedView const& before = reference.span->views[shard].views[reference.matches[i].before];
+      double const turn = std::abs(std::remainder(after.angle_rad - before.angle_rad, 2 * kPi));
+      bool const same = turn * layout.columns / 2 < kSameDirectionPixels;
+      void* const result = memory.views.data() + i * layout.bytes();
+      memory.pinned_table.as<ViewPair>()[i] = {after.pixels, before.pixels, result,
+                                               same ? 1.0f : 0.0f};
+      auto const add = [&](FilteredViews& to, double weight) {
+        to.views.push_back({result, after.angle_rad, weight});
+        if (!same) to.views.push_back({before.pixels, before.angle_rad, -weight});
+      };
+      int const sector = i * sectors / count;
+      add((i % 2 == 0 ? even_ : odd_)[shard], weights[i]);
+      add(sectors_[sector][shard], weights[i] * kPi / sector_arcs[sector]);
+    }
+    Queue& queue = *lanes[shard].queue;
+    queue.copy(memory.table.data(), memory.pinned_table.data(), count * sizeof(ViewPair));
+    PairTable const table{memory.table.as<ViewPair>(), count, layout,
+                          memory.flags.as<std::uint8_t>()};
+    queue.fill_zero(table.flags, table.runs().count());
+    with_storage_type(layout.precision, [&]<class T>(T) {
+      queue.map({count, layout.groups(), layout.columns},
+                SubtractViews<T>{table, kWildDifference * layout.scale()});
+      queue.map(table.runs(), BlankZingers<T>{table});
+    });
+  }
+}
+
+}  // namespace halfturn

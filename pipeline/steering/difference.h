@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "pipeline/steering/baseline.h"
+
+namespace halfturn {
+
+/// A half-turn less its baseline, view by view and without zingers. Only directions that both have
+/// take part, so a lost frame draws no streak.
+class Difference {
+ public:
+  /// The views are also cut into this many runs in order of time.
+  static constexpr int kSectors = 12;
+
+  /// Takes the memory for spans like this one, or throws `kResourceExhausted`.
+  void reserve(Lanes& lanes, Snapshot const& snapshot);
+
+  /// Only enqueues. What follows is valid on the lanes while the snapshot and the reference are.
+  void subtract(Lanes& lanes, Snapshot const& snapshot, Reference const& reference);
+
+  /// Every second direction each. Together they reconstruct to the change.
+  ShardedViews const& even() const { return even_; }
+  ShardedViews const& odd() const { return odd_; }
+
+  /// Each is weighted as if it were all: it reconstructs to the change as seen from its directions.
+  std::vector<ShardedViews> const& sectors() const { return sectors_; }
+
+  /// True unless so wide a range of directions is missing that it distorts shapes.
+  bool all_round() const { return all_round_; }
+
+  /// By how much a change in the beam's intensity may have shifted every voxel.
+  double offset() const { return offset_; }
+
+ private:
+  struct Memory {
+    Buffer views;
+    Buffer flags;
+    Buffer table;
+    Buffer pinned_table;
+  };
+
+  std::vector<Memory> memory_;
+  ShardedViews even_;
+  ShardedViews odd_;
+  std::vector<ShardedViews> sectors_;
+  bool all_round_ = true;
+  double offset_ = 0;
+};
+
+}  // namespace halfturn

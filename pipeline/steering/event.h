@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pipeline/engine/provenance.h"
+#include "pipeline/geometry/grid.h"
+#include "pipeline/steering/monitor.h"
+
+// What monitors report. proto/halfturn/v1/steering.proto says what each field means.
+
+namespace halfturn {
+
+struct ChangedRegion {
+  Box box;
+  VoxelPoint centroid;
+  double size = 0;
+  double change = 0;
+  double significance = 0;
+  Vec3 centroid_px;
+  Vec3 stage_move_px;
+  double pixel_mm = 0;  ///< Turns those two into millimetres. 0: not known.
+  double magnification = 1;
+};
+
+struct Pictures {
+  Plane plane;
+  std::vector<float> before;
+  std::vector<float> after;
+};
+
+struct SeriesSample {
+  std::string monitor;
+  std::int64_t scan = 0;
+  std::uint64_t first_frame = 0;
+  std::uint64_t last_frame = 0;
+  WallTime time;
+  double mean = 0;
+  double spread = 0;
+  std::optional<double> fraction_below;
+  std::string_view unit;
+};
+
+enum class EventKind { kChange, kThreshold, kBaseline, kSkipped, kError };
+inline constexpr std::array<std::string_view, 5> kEventKindNames{"change", "threshold", "baseline",
+                                                                 "skipped", "error"};
+
+struct Event {
+  EventKind kind = EventKind::kChange;
+  std::string monitor;
+  std::string message;
+  std::vector<ChangedRegion> regions;
+  std::optional<Pictures> pictures;
+  std::optional<Provenance> before;
+  std::optional<Provenance> after;
+  std::string_view cause;
+  std::optional<Limit> limit;
+  std::optional<SeriesSample> sample;
+  std::uint64_t count = 0;
+  std::optional<Capture> capture;  ///< Present where the event is to start a recording.
+};
+
+}  // namespace halfturn

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "pipeline/core/clock.h"
+#include "pipeline/core/extent.h"
+
+// Users' voxel coordinates and sizes are unbinned, so that they hold at any binning.
+// proto/halfturn/v1/steering.proto says what each field here means.
+
+namespace halfturn {
+
+struct WholeVolume {};
+
+struct Cylinder {
+  double row = 0;
+  double column = 0;
+  double radius = 0;
+  int first_slice = 0;
+  int slices = 0;  ///< 0: up to the last.
+};
+
+struct OneSlice {
+  int index = 0;
+};
+
+using MonitorRegion = std::variant<WholeVolume, Box, Cylinder, OneSlice>;
+
+enum class Sign { kBoth, kDenser, kEmptier };
+
+enum class Statistic { kMean, kSpread, kFractionBelow };
+inline constexpr std::array<std::string_view, 3> kStatisticNames{"mean", "spread",
+                                                                 "fraction_below"};
+
+struct Limit {
+  Statistic statistic = Statistic::kMean;
+  bool above = true;
+  double value = 0;
+};
+
+struct Capture {
+  std::optional<double> before_s;
+  std::optional<double> after_s;
+};
+
+struct MonitorSpec {
+  std::string name;
+  MonitorRegion region;
+  int binning = 0;
+  bool pinned = false;
+  std::optional<double> threshold;
+  double min_size = 0;
+  Sign sign = Sign::kBoth;
+  std::optional<double> hysteresis;
+  double hold_off_s = 0;
+  std::optional<double> level;
+  std::vector<Limit> limits;
+  std::optional<Capture> capture;
+};
+
+/// Throws `kInvalidArgument`, naming the field.
+void validate(MonitorSpec const& spec);
+
+/// Throws `kInvalidArgument` unless `name` is safe in a file name and in a metric's label.
+void validate_name(std::string_view name, std::size_t max_length);
+
+/// Throws `kInvalidArgument`, naming the field, unless `seconds` is from 0 to a year.
+void validate_seconds(double seconds, std::string_view field);
+
+inline WallTime after_seconds(WallTime time, double seconds) {
+  return time + std::chrono::round<WallTime::duration>(std::chrono::duration<double>(seconds));
+}
+
+}  // namespace halfturn

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "pipeline/steering/blob.h"
+#include "pipeline/steering/sectors.h"
+
+namespace halfturn {
+
+/// Something that stands out in a comparison, and is not the artefact of something stronger.
+struct Finding {
+  Peak peak;
+  std::vector<Piece> pieces;
+  BlobShape shape;
+  Witnesses witnesses;      ///< Its values are positive.
+  double significance = 0;  ///< The highest of its peaks'.
+
+  bool denser() const { return peak.value > 0; }
+};
+
+/// Groups the peaks of an updated map, and asks the views about each group. There is time for only
+/// so many, and those in `zones` have a share of their own.
+std::vector<Finding> find_changes(Lanes& lanes, ChangeMap& map, Difference const& difference,
+                                  std::vector<Peak> peaks, std::span<Zone const> zones);
+
+}  // namespace halfturn

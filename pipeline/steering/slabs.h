@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+
+#include "pipeline/kernels/change_cells.h"
+#include "pipeline/steering/lanes.h"
+
+namespace halfturn {
+
+/// Slices `[first, end)`.
+struct SliceRange {
+  int first = 0;
+  int end = 0;
+
+  int count() const { return end - first; }
+
+  bool operator==(SliceRange const&) const = default;
+};
+
+/// The slices that monitors of one binning need. They are reconstructed over their whole width,
+/// since a change outside a monitor's region must be seen for its streaks to be recognised.
+struct Scope {
+  ResolvedSettings resolved;
+  int bin_factor = 1;
+  SliceRange slices;  ///< Of `grid()`.
+
+  Grid grid() const { return resolved.volume.grid.binned(bin_factor); }
+
+  /// A voxel's edge in unbinned voxels.
+  int unit() const { return resolved.beam.sampling.factor * bin_factor; }
+
+  /// The slices of the scope to which a shard contributes. It may be empty.
+  SliceRange slices_of(Lane const& lane) const;
+
+  bool operator==(Scope const&) const = default;
+};
+
+/// Reconstructs part of a scope on one lane, a slab at a time into the same memory.
+class Slabs {
+ public:
+  /// Slabs are a multiple of this many slices thick, but for the last.
+  static constexpr int kAlignment = 16;
+
+  Slabs(Lane& lane, Scope const& scope, int slices, int max_views);
+
+  /// Makes room for more views if need be. No work may be queued.
+  void reserve(int views);
+
+  int thickness() const { return thickness_; }
+
+  /// Enqueues the slab that begins at `slices.first`, up to `slices.end` at most.
+  Cells reconstruct(FilteredViews const& input, SliceRange slices);
+
+ private:
+  Lane& lane_;
+  Scope scope_;
+  int thickness_;
+  Buffer voxels_;
+  std::optional<VolumeReconstructor> reconstructor_;
+};
+
+}  // namespace halfturn

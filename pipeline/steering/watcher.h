@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "pipeline/steering/disturbance.h"
+#include "pipeline/steering/monitor_set.h"
+#include "pipeline/steering/tracker.h"
+
+namespace halfturn {
+
+/// One monitor's own state, and its decisions on what to say.
+class Watcher {
+ public:
+  Watcher(MonitorSpec const& spec, MonitorOutputs const& outputs);
+
+  MonitorSpec const& spec() const { return status.spec; }
+
+  /// Keeps quiet where it has said the same already.
+  void fail(std::string const& error);
+  void reset(Disturbance const& disturbance, Provenance const& provenance);
+
+  /// False during the hold-off.
+  bool may_report(WallTime time) const { return time >= quiet_until_; }
+  void report(Event event);
+
+  void measured(Moments const& moments, Provenance const& provenance);
+
+  MonitorStatus status;
+  std::optional<Zone> zone;  ///< Empty unless it can work on the present volume.
+  std::shared_ptr<Baseline> baseline;
+  ChangeTracker tracker;
+
+ private:
+  void raise(Event event);
+
+  MonitorOutputs const& outputs_;
+  WallTime quiet_until_;
+  std::string_view last_cause_;
+  /// For each limit: how many more samples must keep within it before it can fire again.
+  std::vector<int> limit_waits_;
+};
+
+}  // namespace halfturn

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "pipeline/kernels/region_moments.h"
+#include "pipeline/settings/resolve.h"
+#include "pipeline/steering/monitor.h"
+
+namespace halfturn {
+
+/// Slice, row and column, in unbinned voxels from the volume's corner: voxel `i` spans `[i, i +
+/// 1)`. Binning only scales these, so regions from any binning can be compared.
+using Place = std::array<double, 3>;
+
+struct Bounds {
+  Place low{};
+  Place high{};
+
+  double length(int axis) const { return high[axis] - low[axis]; }
+  double volume() const { return length(0) * length(1) * length(2); }
+  bool empty() const { return length(0) <= 0 || length(1) <= 0 || length(2) <= 0; }
+  Place centre() const;
+  bool holds(Place const& place, double margin = 0) const;
+  Bounds intersection(Bounds const& other) const;
+  Bounds hull(Bounds const& other) const;
+
+  /// Of `box`, whose voxels have an edge of `unit` unbinned ones.
+  static Bounds of(Box const& box, double unit);
+
+  /// The voxels with an edge of `unit` that it touches.
+  Box touched(double unit) const;
+};
+
+/// The whole volume.
+Bounds volume_bounds(ResolvedSettings const& resolved);
+
+/// The grid of the volume as it would be without binning.
+Grid unbinned_grid(ResolvedSettings const& resolved);
+
+/// The part of the volume that a monitor watches.
+struct Zone {
+  Bounds bounds;
+  std::optional<Disc> disc;  ///< Its row and column are those of a `Place`.
+
+  /// Throws `kInvalidArgument`, with the volume's size, where nothing of the region can be seen.
+  Zone(MonitorRegion const& region, ResolvedSettings const& resolved);
+
+  /// What it holds of a small block. That may be empty.
+  Bounds clip(Bounds const& block) const;
+};
+
+}  // namespace halfturn
