@@ -10,6 +10,7 @@ halfturn_library(server
   PRIVATE
     halfturn_cpu
     halfturn_viewer_files
+    halfturn_steering
     Boost::headers
     gRPC::grpc++_reflection
     prometheus-cpp::core

@@ -13,14 +13,17 @@
 #include "server/rpc/services.h"
 #include "server/rpc/streams.h"
 #include "server/status_reader.h"
+#include "server/steering/steering_feature.h"
 
 namespace halfturn::server {
 namespace {
 
-std::vector<std::unique_ptr<Feature>> make_features(FeatureContext const& context) {
+std::vector<std::unique_ptr<Feature>> make_features(FeatureContext const& context,
+                                                    DaemonOptions const& options) {
   std::vector<std::unique_ptr<Feature>> features;
   features.push_back(make_acquisition_service(context));
   features.push_back(make_reconstruction_service(context));
+  features.push_back(make_steering_feature(context, options.recorder));
   return features;
 }
 
@@ -49,7 +52,7 @@ class Daemon::Parts {
   void start(DaemonOptions const& options) {
     http.emplace(options.http);
     for (auto const& source : options.sources) sources.push_back(make_zmq_source(source));
-    features = make_features({engine, data_dir, streams, status});
+    features = make_features({engine, data_dir, streams, status}, options);
     std::vector<grpc::Service*> services;
     for (auto const& feature : features) {
       for (auto* service : feature->services()) services.push_back(service);

@@ -8,6 +8,7 @@
 
 #include "halfturn/v1/status.pb.h"
 #include "pipeline/engine/engine_options.h"
+#include "pipeline/steering/recorder_options.h"
 #include "pipeline/transport/zmq_source.h"
 #include "server/address.h"
 
@@ -24,6 +25,7 @@ struct DaemonOptions {
   Address http;
   std::vector<std::string> viewer_hosts;  ///< Further names by which browsers reach `http`.
   std::filesystem::path data_dir;         ///< Empty: no files are written.
+  RecorderOptions recorder;
 };
 
 /// Sources, engine, features and listeners, joined. Thread-safe.

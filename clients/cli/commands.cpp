@@ -16,6 +16,9 @@ Command root_command() {
   root.subcommands.push_back(set_command());
   root.subcommands.push_back(slice_command());
   root.subcommands.push_back(volume_command());
+  root.subcommands.push_back(monitor_command());
+  root.subcommands.push_back(events_command());
+  root.subcommands.push_back(record_command());
   return root;
 }
 

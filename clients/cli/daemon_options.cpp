@@ -62,6 +62,11 @@ Options daemon_options() {
       {.name = "--data-dir",
        .value = "DIR",
        .help = "The one folder in which the daemon writes files. Default: it writes none."},
+      {"--record-history", "SECONDS",
+       "With --data-dir: how long frames are kept, so that a recording can begin in the past.",
+       "60"},
+      {"--record-buffer", "SIZE",
+       "The most memory for that. Half is for the past, and half lets the disk fall behind.", "1G"},
       {.name = "--log-level",
        .help = "The least that is logged to standard error.",
        .fallback = "info",
@@ -75,6 +80,10 @@ server::DaemonOptions read_daemon_options(Arguments const& arguments, Settings c
                                 .http = read_listener(arguments, "--http"),
                                 .viewer_hosts = read_viewer_hosts(arguments)};
   if (arguments.has("--data-dir")) options.data_dir = arguments.text("--data-dir");
+  options.recorder = {arguments.bytes("--record-buffer"),
+                      arguments.number("--record-history", 0, 1e6)};
+  if (options.recorder.buffer_bytes < (1U << 20))
+    arguments.refuse("--record-buffer", "at least 1M");
   options.engine.settings = read_settings(arguments, settings);
   validate(options.engine.settings);
 

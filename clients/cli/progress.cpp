@@ -64,6 +64,10 @@ void LiveLine::draw() {
   drawn_at_ = Clock::now();
 }
 
+bool print_line(std::string const& line) {
+  return std::puts(line.c_str()) >= 0 && std::fflush(stdout) == 0;
+}
+
 ProgressBar::ProgressBar(std::string label, std::int64_t total, std::string unit)
     : label_(std::move(label)), total_(std::max<std::int64_t>(total, 1)), unit_(std::move(unit)) {}
 

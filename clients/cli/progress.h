@@ -31,6 +31,10 @@ class LiveLine {
   std::string drawn_;
 };
 
+/// Prints a line of standard output at once, for a script that is following it. False where nobody
+/// reads any more.
+bool print_line(std::string const& line);
+
 /// Shows how far long work has come, and the time left. Work that ends quickly shows nothing.
 class ProgressBar {
  public:

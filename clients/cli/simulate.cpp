@@ -5,8 +5,8 @@
 #include "clients/cli/commands.h"
 #include "clients/cli/publishing.h"
 #include "pipeline/core/error.h"
-#include "pipeline/sim/phantom.h"
-#include "pipeline/sim/simulator.h"
+#include "pipeline/sim/microscope.h"
+#include "pipeline/transport/zmq_responder.h"
 #include "pipeline/wire/codec.h"
 
 namespace halfturn::cli {
@@ -21,20 +21,23 @@ Options in_group(std::string const& group, Options options) {
 }
 
 Options scan_options() {
-  return {
-      {.name = "--phantom",
-       .help = "The sample. In 'changing', a grain or a hollow comes or goes every 8 half-turns.",
-       .fallback = "changing",
-       .choices = {kPhantomNames.begin(), kPhantomNames.end()}},
-      {"--projections", "N", "How many projections to take. 0 is without end.", "0"},
-      {"--angle-step", "DEGREES", "From one projection to the next; may be negative.", "0.5"},
-      {"--start-angle", "DEGREES", "The first projection's angle.", "0"},
-      {"--darks", "N", "How many darks come first.", "10"},
-      {"--flats", "N", "How many flats follow them.", "10"},
-      {"--precompute", "",
-       "Compute one turn in advance and repeat it, to send as fast as sockets can. The sample "
-       "then stands still."},
-      {"--seed", "N", "The same seed gives the same noise and faults.", "1"}};
+  std::vector<std::string> phantoms(kPhantomNames.begin(), kPhantomNames.end());
+  phantoms.emplace_back("porous");
+  return {{.name = "--phantom",
+           .help = "The sample. In 'changing', a grain or a hollow comes or goes every 8 "
+                   "half-turns. In 'porous', a pore drains every 4 to 6.",
+           .fallback = "changing",
+           .choices = phantoms},
+          {"--control", "ENDPOINT", "With 'porous': where the stage and the lens take commands."},
+          {"--projections", "N", "How many projections to take. 0 is without end.", "0"},
+          {"--angle-step", "DEGREES", "From one projection to the next; may be negative.", "0.5"},
+          {"--start-angle", "DEGREES", "The first projection's angle.", "0"},
+          {"--darks", "N", "How many darks come first.", "10"},
+          {"--flats", "N", "How many flats follow them.", "10"},
+          {"--precompute", "",
+           "Compute one turn in advance and repeat it, to send as fast as sockets can. The sample "
+           "then stands still."},
+          {"--seed", "N", "The same seed gives the same noise and faults.", "1"}};
 }
 
 Options detector_options() {
@@ -112,9 +115,27 @@ SimulatorOptions read_simulation(Arguments const& arguments) {
   return options;
 }
 
+void run_microscope(Arguments const& arguments, SimulatorOptions const& options,
+                    PublisherOptions const& publishing) {
+  Microscope microscope(options);
+  std::optional<ZmqResponder> control;
+  if (arguments.has("--control")) {
+    control.emplace(arguments.text("--control"),
+                    [&](std::string const& request) { return microscope.answer(request); });
+    fmt::print(stderr, "The stage and the lens take commands on {}\n", control->endpoint());
+  }
+  publish(microscope, publishing);
+}
+
 void run(Arguments const& arguments) {
   PublisherOptions const publishing = read_publishing(arguments);
   SimulatorOptions const options = read_simulation(arguments);
+  if (arguments.text("--phantom") == "porous") {
+    run_microscope(arguments, options, publishing);
+    return;
+  }
+  if (arguments.has("--control"))
+    fail(ErrorCode::kInvalidArgument, "--control needs --phantom porous");
   Simulator simulator(
       std::make_shared<Phantom>(make_phantom(arguments.text("--phantom"), options.detector)),
       options);

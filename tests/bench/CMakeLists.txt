@@ -14,7 +14,9 @@ target_link_libraries(halfturn-bench PRIVATE
   halfturn_preprocess
   halfturn_recon
   halfturn_reference
+  halfturn_server
   halfturn_sim
   halfturn_transport
+  halfturn_steering
 )
 add_dependencies(halfturn-bench halfturn) # The live cases start it.

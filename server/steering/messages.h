@@ -1,0 +1,20 @@
+#pragma once
+
+#include "halfturn/v1/recording.pb.h"
+#include "halfturn/v1/steering.pb.h"
+#include "pipeline/steering/monitor_set.h"
+#include "pipeline/steering/recording.h"
+
+namespace halfturn::server {
+
+/// Throws `kInvalidArgument` for an unknown enum value or an incomplete limit.
+MonitorSpec from_proto(v1::Monitor const& monitor);
+
+v1::MonitorStatus to_proto(MonitorStatus const& status);
+v1::Sample to_proto(SeriesSample const& sample);
+v1::Recording to_proto(RecordingStatus const& status);
+
+/// Without its number, time and recording.
+v1::Event to_proto(Event const& event);
+
+}  // namespace halfturn::server

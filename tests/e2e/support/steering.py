@@ -1,0 +1,45 @@
+"""Streams with a change in them, and the steering API as a plain gRPC client sees it."""
+
+import json
+
+import numpy as np
+from halfturn.v1 import steering_pb2, steering_pb2_grpc
+
+from support import PATIENCE
+from support.detector import disc_scan
+
+# Slice, row and column, in a volume of 16 x 128 x 128.
+BALL = (7.4, 40.2, 50.7)
+
+
+def stream_with_ball(half_turns, appears, radius=4, change=0.01, seed=1):
+    """A noisy scan of discs, in which a ball appears after `appears` half-turns."""
+    scan = disc_scan(angles=range(180 * half_turns))
+    z, row, column = BALL
+    t = np.radians(scan.angles)[:, None, None]
+    u = np.arange(128) - 63.5 - (column - 63.5) * np.cos(t) - (63.5 - row) * np.sin(t)
+    chords = 2 * np.sqrt(np.maximum(radius**2 - u**2 - (np.arange(16)[:, None] - z) ** 2, 0))
+    chords[: round(180 * appears)] = 0
+    photons = (scan.projections - 100.0) * np.exp(-change * chords)
+    scan.projections = (100 + np.random.default_rng(seed).poisson(photons)).astype("uint16")
+    return scan
+
+
+def logged_events(daemon, *flags):
+    lines = daemon.cli("events", "--json", "--no-follow", *flags).stdout.splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def steering_stub(daemon):
+    return steering_pb2_grpc.SteeringServiceStub(daemon.channel)
+
+
+def first_change(daemon, from_number=0):
+    request = steering_pb2.WatchEventsRequest(from_number=from_number)
+    responses = steering_stub(daemon).WatchEvents(request, timeout=PATIENCE)
+    return next(response.event for response in responses if response.event.kind == "change")
+
+
+def picture(event, name):
+    plane = event.pictures.plane
+    return np.frombuffer(getattr(event.pictures, name), "<f4").reshape(plane.rows, plane.columns)
