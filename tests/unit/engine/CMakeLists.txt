@@ -1,0 +1,1 @@
+halfturn_test(engine halfturn_engine halfturn_sim halfturn_test_support)

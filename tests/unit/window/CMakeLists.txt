@@ -1,0 +1,1 @@
+halfturn_test(window halfturn_window)
