@@ -29,7 +29,7 @@ EngineOptions validated(EngineOptions options) {
 
 /// How much pinned memory is kept for later images and jobs.
 std::size_t result_cache_bytes(Backend const& backend) {
-  return backend.info().discrete_memory ? std::size_t{512} << 20 : 0;
+  return std::min(std::size_t{512} << 20, backend.memory().budget / 128);
 }
 
 bool is_readable(FrameFormat const& format) {
@@ -108,8 +108,10 @@ struct Engine::Parts {
     auto const& before = state->window.layout;
     if (!before) return;
     auto const after = make_layout(options, revision, before->format);
-    // Settings that have stopped fitting can be mended one at a time.
-    if (!after->resolved && (before->resolved || after->misfit == before->misfit)) {
+    // Settings that have stopped fitting can be mended one at a time. A misfit begins with its
+    // name.
+    auto const at_fault = [](Layout const& of) { return of.misfit.substr(0, of.misfit.find(' ')); };
+    if (!after->resolved && (before->resolved || at_fault(*after) == at_fault(*before))) {
       fail(ErrorCode::kInvalidArgument, "{}", after->misfit);
     }
     auto const load = [&](Layout const& layout) {

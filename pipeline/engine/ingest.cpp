@@ -104,12 +104,12 @@ bool Ingest::take_messages(bool last_try) {
     auto* const arrival = std::get_if<Arrival>(&message.content);
     if (auto const* end = std::get_if<ScanEnd>(&message.content)) {
       sequencer_.end(*end);
+      advance_window(message.arrival, false);  // Before the next scan can empty it.
       continue;
     }
     // What has come so far is first finished with the references that it was taken with.
-    bool const projection =
-        arrival != nullptr &&
-        arrival->frame.header.type.value_or(FrameType::kProjection) == FrameType::kProjection;
+    bool const projection = arrival != nullptr && arrival->frame.header.type != FrameType::kFlat &&
+                            arrival->frame.header.type != FrameType::kDark;
     if (!projection && took && projection_follows_) break;
     if (arrival == nullptr) {
       if (sequencer_.start(std::get<ScanStart>(message.content))) begin_scan();
@@ -135,12 +135,12 @@ bool Ingest::take(Arrival& arrival, Instant time, bool last_try) {
     }
   }
   Verdict const& verdict = *arrival.verdict;
-  if (verdict.discard) {
-    discard(*verdict.discard, fmt::format(fmt::runtime(verdict.discard == DiscardReason::kStale
-                                                           ? "frame {} belongs to a scan or series "
-                                                             "that has been replaced"
-                                                           : "frame {} came again"),
-                                          header.number));
+  if (verdict.discard == DiscardReason::kStale) {
+    discard(
+        *verdict.discard,
+        fmt::format("frame {} belongs to a scan or series that has been replaced", header.number));
+  } else if (verdict.discard) {
+    discard(*verdict.discard, fmt::format("frame {} came again", header.number));
   } else if (!arrival.frame.pixels) {
     discard(DiscardReason::kStagingFull,
             fmt::format("frame {} came faster than the device could take it", header.number));
@@ -269,11 +269,11 @@ void Ingest::calibrate() {
       ++calibrations_;
       forget_filtered();
       CalibrationStatus const& status = references.status();
-      if (projection_follows_) {
-        links_.bulletin.log(Severity::kInfo,
-                            fmt::format("using {} darks and {} flats, with {} bad pixels",
-                                        status.darks, status.flats, status.bad_pixels));
-      }
+      links_.bulletin.log(Severity::kInfo,
+                          fmt::format("using {} darks and {} flats, with {} bad pixels",
+                                      status.darks, status.flats, status.bad_pixels));
+    } else {
+      links_.bulletin.log(Severity::kWarning, references.problem());
     }
   } catch (Error const& error) {
     if (error.code() != ErrorCode::kResourceExhausted) throw;

@@ -91,16 +91,16 @@ bool References::calibrate(bool marker_pixels, std::uint64_t number) {
   std::vector<Calibration> made;
   std::int64_t bad = 0;
   for (std::size_t band = 0; band < bands_.size(); ++band) {
-    made.emplace_back(*bands_[band].backend, *queues_[band], &darks.means[band][marker_pixels],
-                      flats.means[band][marker_pixels]);
+    Band const& rows = bands_[band];
+    made.emplace_back(*rows.backend, *queues_[band], &darks.means[band][marker_pixels],
+                      flats.means[band][marker_pixels],
+                      rows.filter.raw.rows - (rows.own_end - rows.own_first));
     bad += made.back().bad_pixels();
   }
   changed_ = false;
 
-  std::int64_t pixels = 0;
-  for (Calibration const& part : made) pixels += std::int64_t{part.rows()} * part.columns();
   try {
-    require_usable_references(bad, pixels);
+    require_usable_references(bad, std::int64_t{bands_.back().own_end} * made.back().columns());
   } catch (Error const& error) {
     refusal_ = error.what();
     return false;

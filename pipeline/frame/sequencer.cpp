@@ -90,7 +90,8 @@ bool Sequencer::restarts(std::uint64_t number, Lane const& lane, Instant now) co
   std::uint64_t const back = seen.highest() - number;
   bool const paused = now - frame_time_ >= kPause;
   if (seen.contains(number)) {
-    if (number == seen.lowest() && (ended() || paused)) return true;
+    bool const interrupted = ended() || paused || lane.type != FrameType::kProjection;
+    if (number == seen.lowest() && interrupted) return true;
     return back > horizon_ && std::ranges::count(scan_.recent, number) == 0;
   }
   if (back <= horizon_) return false;

@@ -61,6 +61,7 @@ struct BuildCalibration {
   PixelCalibration* calibration;
   std::uint64_t* bad_pixels;
   int columns;
+  int counted_rows;
 
   HALFTURN_HD void operator()(Index3 i) const {
     std::int64_t const at = std::int64_t{i.row} * columns + i.column;
@@ -71,7 +72,7 @@ struct BuildCalibration {
     bool const good = dark.count > 0 && flat.count > 0 && is_finite(beam) &&
                       beam > 1e-6f * fabsf(flat.mean) + 1e-30f;
     calibration[at] = good ? PixelCalibration{dark.mean, 1 / beam} : PixelCalibration{0, 0};
-    if (!good) atomic_add(bad_pixels, 1);
+    if (!good && i.row < counted_rows) atomic_add(bad_pixels, 1);
   }
 };
 

@@ -25,7 +25,7 @@ void ReferenceMean::add(Queue& queue, void const* pixels, DType dtype) {
 }
 
 Calibration::Calibration(Backend& backend, Queue& queue, ReferenceMean const* darks,
-                         ReferenceMean const& flats)
+                         ReferenceMean const& flats, int overlap_rows)
     : rows_(flats.rows_), columns_(flats.columns_) {
   if (flats.frames() == 0) fail(ErrorCode::kFailedPrecondition, "there is no flat yet");
   bool const has_darks = darks != nullptr && darks->frames() > 0;
@@ -43,7 +43,7 @@ Calibration::Calibration(Backend& backend, Queue& queue, ReferenceMean const* da
   queue.map({1, rows_, columns_},
             BuildCalibration{has_darks ? darks->means_.as<PixelMean>() : nullptr,
                              flats.means_.as<PixelMean>(), pixels_.as<PixelCalibration>(), count,
-                             columns_});
+                             columns_, rows_ - overlap_rows});
   queue.copy(&bad_pixels_, count, sizeof *count);
   queue.finish();
 }

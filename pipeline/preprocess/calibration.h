@@ -41,9 +41,10 @@ class Calibration {
  public:
   /// Waits for `queue`. `flats` holds at least one frame. Without darks (null or empty), the dark
   /// level is 0. A pixel whose flat does not exceed its dark is bad, and is filled from its
-  /// neighbours in every view.
+  /// neighbours in every view. The last `overlap_rows` belong to the next band too, which counts
+  /// their bad pixels.
   Calibration(Backend& backend, Queue& queue, ReferenceMean const* darks,
-              ReferenceMean const& flats);
+              ReferenceMean const& flats, int overlap_rows = 0);
 
   static std::size_t device_bytes(int rows, int columns);
 

@@ -10,6 +10,7 @@ target_link_libraries(halfturn-bench PRIVATE
   TIFF::TIFF
   halfturn_client
   halfturn_cpu
+  halfturn_engine
   halfturn_io
   halfturn_preprocess
   halfturn_recon

@@ -100,7 +100,8 @@ TEST_P(Ingesting, BadPixelsAreCountedAndNeverGiveNaN) {
     if (header.number == 3) std::memcpy(pixels + 200, values.data(), sizeof values);
   };
   send_projections(0, 180);
-  for (float const voxel : volume()->voxels) ASSERT_TRUE(std::isfinite(voxel));
+  Values const voxels = volume()->voxels;
+  for (float const voxel : voxels) ASSERT_TRUE(std::isfinite(voxel));
   EXPECT_LT(slice_error(), kEdgeError);
   EXPECT_EQ(status().calibration.bad_pixels, 16);
   EXPECT_EQ(status().calibration.clamped_pixels, 3);
@@ -201,6 +202,7 @@ TEST_P(Ingesting, SettingsThatStopFittingLoseNoFrames) {
   send_scan();
   EXPECT_THAT(why_not(), HasSubstr("end-row is 12, but the detector has 9 rows"));
   EXPECT_EQ(status().frames.accepted, 400);
+  EXPECT_THAT(refusal(kInvalidArgument, [&] { set("end-row", "11"); }), HasSubstr("9 rows"));
   set("end-row", "-1");
   EXPECT_THAT(why_not(), HasSubstr("end-column is 120"));
   set("end-column", "-1");

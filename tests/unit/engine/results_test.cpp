@@ -54,7 +54,17 @@ TEST_P(Results, SlicesAndBoxesArePartsOfTheVolume) {
   EXPECT_LT(distance(slice({Axis::kX}), part_of(*whole, {{0, 0, 64}, {14, 128, 1}})), kRounding);
   Box const box{{5, 30, 41}, {3, 17, 33}};
   EXPECT_LT(distance(volume({box})->voxels, part_of(*whole, box)), kRounding);
-  EXPECT_LT(distance(values_of(engine().slice({kTilted})), truth(kTilted)), kEdgeError);
+
+  Values tilted;
+  for (int row = 0; row < 13; ++row) {
+    for (int column = 0; column < 60; ++column) {
+      tilted.push_back(
+          whole
+              ->voxels[whole->info.shape.offset({1 + row, 20 + 3 * row + column, 5 + 2 * column})]);
+    }
+  }
+  Plane const plane{{1, 20, 5}, {1, 3, 0}, {0, 1, 2}, 13, 60};
+  EXPECT_LT(distance(values_of(engine().slice({plane})), tilted), kRounding);
 
   auto const preview = volume({.binning = 1, .dtype = DType::kFloat16});
   EXPECT_EQ(preview->info.shape, (Extent3{7, 64, 64}));

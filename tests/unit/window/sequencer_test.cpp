@@ -123,6 +123,9 @@ TEST_F(SequencerTest, ARestartedSenderBeginsANewScan) {
   EXPECT_EQ(send(kProjection, 0).discard, DiscardReason::kDuplicate);
   now += kPause;
   EXPECT_TRUE(send(kProjection, 0).new_scan);
+  send(kProjection, 1);
+  send(kFlat, 0);
+  EXPECT_TRUE(send(kProjection, 0).new_scan);
   EXPECT_EQ(sequencer.missing(), 0);
 }
 
