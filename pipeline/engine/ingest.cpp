@@ -127,6 +127,7 @@ bool Ingest::take(Arrival& arrival, Instant time, bool last_try) {
   if (!arrival.verdict) {
     arrival.verdict = sequencer_.admit(header, arrival.lane, time);
     if (arrival.verdict->new_scan) begin_scan();
+    scan_ = sequencer_.scan().value_or(0);  // A label may come later than the scan's first frame.
     if (arrival.verdict->new_format) {
       store_.reset();
       spans_.clear();

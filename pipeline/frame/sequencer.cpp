@@ -34,7 +34,6 @@ Verdict Sequencer::admit(FrameHeader const& header, std::uint64_t lane_id, Insta
   if (verdict.new_scan) begin_scan(header.scan);
   if (verdict.new_scan || verdict.new_format) close_references();
   if (verdict.new_format) {
-    verdict.new_scan = true;
     format_ = header.format;
     format_time_ = now;
   }

@@ -21,7 +21,7 @@ struct Verdict {
   std::optional<DiscardReason> discard;  ///< A duplicate or stale. Nothing else is then set.
   FrameType type = FrameType::kProjection;
   bool new_scan = false;
-  bool new_format = false;   ///< Implies a new scan, and ends the references.
+  bool new_format = false;   ///< Ends the references, and any scan that has frames.
   std::uint64_t series = 0;  ///< Of a dark or flat. It goes up where a replacement series begins.
 };
 

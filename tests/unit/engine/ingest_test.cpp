@@ -30,8 +30,13 @@ class Ingesting : public Rig {
 HALFTURN_ON_EVERY_BACKEND(Ingesting);
 
 TEST_P(Ingesting, AScanGivesThePhantomWithItsProvenance) {
+  std::vector<std::string> log;
+  options.log = [&](Severity, std::string const& line) { log.push_back(line); };
+  engine().start_scan({});
+  send_references();
   scan = 7;
-  send_scan();
+  send_projections(0, 180);
+  EXPECT_THAT(log, Contains(HasSubstr("begins")).Times(1));
   EXPECT_LT(slice_error(), kEdgeError);
 
   EngineStatus const now = status();
