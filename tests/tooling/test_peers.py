@@ -28,7 +28,7 @@ WRONG = {
     "unfiltered": backproject(phantom.sinogram(COLUMNS, VIEWS)),
     "half the views": backproject(FILTERED[: VIEWS // 2]),
     "blank": np.zeros_like(RIGHT),
-    "overflowed": np.where(RIGHT > RIGHT.mean(), np.inf, RIGHT),
+    "overflowed": np.where(np.abs(RIGHT) > np.median(RIGHT), np.inf, RIGHT),
 }
 
 
