@@ -49,6 +49,22 @@ std::string replaced(std::string text, char from, char to) {
        hint.empty() ? fmt::format("; see '{} --help'", path) : hint);
 }
 
+/// CLI11 would take the next flag for a missing value, and has only cryptic words for the rest.
+void check_values(Command const& command, std::vector<std::string> const& words) {
+  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    auto const equals = word->find('=');
+    auto const* option = is_flag(*word) ? find_option(command, word->substr(0, equals)) : nullptr;
+    if (option == nullptr) continue;
+    bool const attached = equals != std::string::npos;
+    if (is_switch(*option)) {
+      if (attached) fail(ErrorCode::kInvalidArgument, "{} takes no value", option->name);
+    } else if (attached ? equals + 1 == word->size()
+                        : word + 1 == words.end() || word[1].empty() || word[1].starts_with("--")) {
+      fail(ErrorCode::kInvalidArgument, "{} needs a value", option->name);
+    }
+  }
+}
+
 Arguments parse_flags(Command const& command, std::string const& path,
                       std::vector<std::string> words) {
   CLI::App app;
@@ -56,7 +72,7 @@ Arguments parse_flags(Command const& command, std::string const& path,
   app.allow_extras();
   for (auto const& option : command.options) {
     if (is_switch(option)) {
-      app.add_flag(option.name)->disable_flag_override();
+      app.add_flag(option.name);
     } else if (option.repeated) {
       app.add_option(option.name)->expected(1, -1)->allow_extra_args()->take_all();
     } else if (is_flag(option.name)) {
@@ -65,6 +81,7 @@ Arguments parse_flags(Command const& command, std::string const& path,
       app.add_option(option.name);
     }
   }
+  check_values(command, words);
   try {
     std::ranges::reverse(words);  // CLI11 takes them from the back.
     app.parse(words);
@@ -78,10 +95,6 @@ Arguments parse_flags(Command const& command, std::string const& path,
   for (auto const& option : command.options) {
     auto const& results = app.get_option(option.name)->results();
     if (results.empty()) continue;
-    if (is_flag(option.name) && results.back().starts_with("--")) {
-      fail(ErrorCode::kInvalidArgument, "{} needs a value before '{}'", option.name,
-           results.back());
-    }
     arguments.add(option.name,
                   {option.repeated ? results : std::vector{results.back()}, option.name});
   }

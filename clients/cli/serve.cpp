@@ -73,7 +73,7 @@ Command serve_command() {
        .choices = {kProtocolNames.begin(), kProtocolNames.end()}},
       {.name = "--reorder-horizon",
        .value = "FRAMES",
-       .help = "How far a frame's number may lag. One that lags more starts a new scan.",
+       .help = "A repeated frame number that lags by more starts a new scan.",
        .fallback = std::to_string(defaults.reorder_horizon)},
       {.name = "--staging-budget",
        .value = "SIZE",
@@ -81,7 +81,7 @@ Command serve_command() {
        .fallback = fmt::format("{}M", defaults.staging_bytes >> 20)},
   };
   return {.name = "serve",
-          .summary = "Runs the daemon: frames in over ZeroMQ, slices and volumes out over gRPC.",
+          .summary = "Run the daemon: frames in over ZeroMQ, slices and volumes out over gRPC.",
           .details = "Example: halfturn serve --source tcp://detector:5555 --angle-step 0.6",
           .options = join({own, daemon_options()}),
           .run = serve};

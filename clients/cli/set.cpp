@@ -47,7 +47,7 @@ Command set_command() {
   Options const own{
       {.name = "--dry-run", .help = "Only checks that the daemon would accept them."}};
   return {.name = "set",
-          .summary = "Changes a daemon's settings, which then apply to the data that it holds.",
+          .summary = "Change a daemon's settings, which then apply to the data that it holds.",
           .details =
               "Settings that are not named keep their values, and 'default' restores one. With no\n"
               "settings, it prints them all as a configuration file.\n\n"

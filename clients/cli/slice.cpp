@@ -144,7 +144,7 @@ Command slice_command() {
        .group = any},
   };
   return {.name = "slice",
-          .summary = "Saves a slice of a daemon's volume, on any plane, as a TIFF.",
+          .summary = "Save a slice of a daemon's volume, on any plane, as a TIFF.",
           .details =
               "Positions are voxels of volume[z, y, x] at the current settings. Without a crop or\n"
               "binning, z is the detector's row.\n\n"

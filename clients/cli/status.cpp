@@ -19,7 +19,7 @@ void print_status(Arguments const& arguments) {
 Command status_command() {
   Options const own{{.name = "--json", .help = "Prints everything, as one line of JSON."}};
   return {.name = "status",
-          .summary = "Shows what a daemon has received, lost and holds.",
+          .summary = "Show what a daemon has received, lost and holds.",
           .options = join({own, server_options()}),
           .run = print_status};
 }

@@ -128,7 +128,7 @@ Command volume_command() {
        .help = "The daemon writes the file, inside its --data-dir, and no voxel is sent."},
   };
   return {.name = "volume",
-          .summary = "Saves a daemon's volume, a box of it or a preview, as HDF5.",
+          .summary = "Save a daemon's volume, a box of it or a preview, as HDF5.",
           .details =
               "The file gets its name only once it is complete.\n\n"
               "Example: halfturn volume --box 0:64,200:456,200:456 --output pore.h5",
