@@ -32,6 +32,8 @@ test: build ## Run every test that needs no GPU
 	ctest --preset release --parallel $(JOBS)
 	$(PYTHON) -m pytest tests/tooling tests/e2e
 	scripts/viewer test
+	$(PYTHON) -m pytest tests/python
+	tools=$$(scripts/python-env) && "$$tools/bin/python" -m pytest tests/python
 
 lint: setup ## Check format and lint (FILES: only these)
 	cmake --preset release --log-level=NOTICE $(CMAKE_ARGS)

@@ -1,0 +1,92 @@
+"""Client of halfturn, the daemon for live X-ray tomography. Begin with `connect`."""
+
+import pkgutil
+
+from . import aio
+from .aio import AsyncClient
+from .client import Client, connect
+from .demo import DemoMicroscope, Pose
+from .errors import (
+    AlreadyExistsError,
+    CancelledError,
+    HalfturnError,
+    InvalidArgumentError,
+    NotFoundError,
+    NotReadyError,
+    ResourceExhaustedError,
+    TimedOutError,
+    UnavailableError,
+    UnsupportedError,
+)
+from .geometry import Box, Cylinder, Extent, Plane, Vector, VoxelIndex, VoxelPoint
+from .local import LocalDaemon
+from .offline import reconstruct
+from .pictures import Picture, picture
+from .publisher import Publisher
+from .results import Array, Job, Provenance, Recording, Snapshot
+from .settings import SettingDescription, Settings
+from .status import Status
+from .steering import (
+    Capture,
+    Event,
+    Limit,
+    Monitor,
+    MonitorOptions,
+    MonitorStatus,
+    Pictures,
+    Region,
+    Sample,
+)
+from .stream import Stream
+
+# Stubs that protoc has generated from the API are `halfturn.v1`. This keeps them importable.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+__all__ = [
+    "AlreadyExistsError",
+    "Array",
+    "AsyncClient",
+    "Box",
+    "CancelledError",
+    "Capture",
+    "Client",
+    "Cylinder",
+    "DemoMicroscope",
+    "Event",
+    "Extent",
+    "HalfturnError",
+    "InvalidArgumentError",
+    "Job",
+    "Limit",
+    "LocalDaemon",
+    "Monitor",
+    "MonitorOptions",
+    "MonitorStatus",
+    "NotFoundError",
+    "NotReadyError",
+    "Picture",
+    "Pictures",
+    "Plane",
+    "Pose",
+    "Provenance",
+    "Publisher",
+    "Recording",
+    "Region",
+    "ResourceExhaustedError",
+    "Sample",
+    "SettingDescription",
+    "Settings",
+    "Snapshot",
+    "Status",
+    "Stream",
+    "TimedOutError",
+    "UnavailableError",
+    "UnsupportedError",
+    "Vector",
+    "VoxelIndex",
+    "VoxelPoint",
+    "aio",
+    "connect",
+    "picture",
+    "reconstruct",
+]

@@ -1,0 +1,416 @@
+"""The blocking client, which holds all the logic. `aio` runs the same methods for asyncio."""
+
+import contextlib
+import os
+import secrets
+import time
+import weakref
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Literal, Self, TypeVar, Unpack
+
+from . import _watching
+from ._arrays import arrays, only_array
+from ._connection import Connection
+from ._convert import read, read_dict
+from ._progress import Progress, reporting
+from ._schema import Message
+from ._scope import current_scope
+from .errors import InvalidArgumentError, NotReadyError, TimedOutError, UnavailableError, error_for
+from .geometry import BoxLike, Extent, Plane, to_box
+from .results import Array, Job, Recording, Snapshot
+from .settings import SettingDescription, Settings, SettingValue
+from .status import Status
+from .steering import Event, MonitorOptions, MonitorStatus, Sample
+from .stream import Stream
+
+T = TypeVar("T")
+FloatType = Literal["float16", "float32"]
+FrameType = Literal["projection", "flat", "dark"]
+
+DEFAULT_ADDRESS = "127.0.0.1:7180"
+_POLL_SECONDS = 0.02
+
+
+def connect(address: str | None = None, *, wait: float = 0) -> "Client":
+    """A client of the daemon at HOST:PORT: by default $HALFTURN_SERVER, or else 127.0.0.1:7180.
+
+    Raises `UnavailableError` if none answers, after trying for `wait` seconds.
+    """
+    client = Client(address)
+    client._reach(wait)
+    return client
+
+
+class Client:
+    """One daemon. Any thread may use it, and it stays usable when the daemon restarts."""
+
+    def __init__(self, address: str | None = None) -> None:
+        """Unlike `connect`, does not find out whether the daemon is there."""
+        address = address or os.environ.get("HALFTURN_SERVER") or DEFAULT_ADDRESS
+        self._connection = Connection(address)
+        self._streams: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    @property
+    def address(self) -> str:
+        return self._connection.address
+
+    def close(self) -> None:
+        """Ends its streams and calls."""
+        for pump in list(self._streams):
+            pump.close()
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.address!r})"
+
+    # Status
+
+    def status(self) -> Status:
+        return read(Status, self._connection.call("GetStatus").status)
+
+    def watch_status(self, interval: float | None = None) -> Stream[Status]:
+        """The newest status, at most every `interval` seconds (default: 0.5)."""
+
+        def attempt() -> _watching.Source[Status]:
+            responses = self._connection.stream("WatchStatus", interval=interval)
+            with contextlib.closing(responses):
+                yield from (read(Status, response.status) for response in responses)
+
+        return self._stream(_watching.reconnecting(attempt), newest_only=True)
+
+    def wait_until(
+        self, condition: Callable[[Status], object], timeout: float | None = None
+    ) -> Status:
+        """The first status for which `condition` holds. `timeout` is in seconds."""
+        start = time.monotonic()
+        while not condition(status := self.status()):
+            if timeout is not None and time.monotonic() - start >= timeout:
+                state = status.not_ready or f"the window is {status.window.coverage:.0%} full"
+                raise TimedOutError(f"gave up after {timeout:g} s: {state}")
+            current_scope().sleep(_POLL_SECONDS)
+        return status
+
+    def wait_ready(
+        self, timeout: float | None = None, *, scan: int | None = None, coverage: float = 0.999
+    ) -> Status:
+        """Waits until slices can be made from a whole half-turn, of `scan` or a later one.
+
+        That is when views cover the share `coverage` of it, or one has gone by with frames lost.
+        """
+        spans = None
+
+        def whole(status: Status) -> bool:
+            nonlocal spans
+            if not status.ready or (scan is not None and (status.scan or 0) < scan):
+                return False
+            spans = status.window.completed_spans if spans is None else spans
+            return status.window.coverage >= coverage or status.window.completed_spans > spans
+
+        return self.wait_until(whole, timeout)
+
+    # Settings
+
+    def settings(self) -> Settings:
+        return _settings(self._connection.call("GetSettings"))
+
+    def describe_settings(self) -> dict[str, SettingDescription]:
+        """Every setting that this daemon has, by name."""
+        rows = self._connection.call("DescribeSettings").settings
+        return {row.name: read(SettingDescription, row) for row in rows}
+
+    def update_settings(self, /, **changes: SettingValue) -> Settings:
+        """Changes all of these or none, for the data already held too. None means the default."""
+        return self._update(changes, list(changes))
+
+    def replace_settings(self, /, **settings: SettingValue) -> Settings:
+        """As `update_settings`, but every other setting returns to its default."""
+        return self._update(settings, ["*"])
+
+    def check_settings(self, /, **changes: SettingValue) -> Settings:
+        """Answers or refuses as `update_settings` would, and changes nothing."""
+        return self._update(changes, list(changes), dry_run=True)
+
+    # Images and volumes
+
+    def slice(
+        self,
+        plane: Plane | None = None,
+        *,
+        z: int | None = None,
+        y: int | None = None,
+        x: int | None = None,
+        dtype: FloatType | None = None,
+        snapshot: str | None = None,
+    ) -> Array:
+        """`volume[z]`, `volume[:, y]`, `volume[:, :, x]` or any plane. Default: the middle `z`."""
+        spec = _slice_spec(plane, z, y, x, dtype)
+        call = self._connection.stream("ReconstructSlice", slice=spec, snapshot=snapshot)
+        return only_array(call)
+
+    def watch_slice(
+        self,
+        plane: Plane | None = None,
+        *,
+        z: int | None = None,
+        y: int | None = None,
+        x: int | None = None,
+        dtype: FloatType | None = None,
+        interval: float | None = None,
+    ) -> Stream[Array]:
+        """The slice whenever the data or the settings change, at most every `interval` seconds.
+
+        It may be asked for before there is any data. A slow reader gets the newest image.
+        """
+        spec = _slice_spec(plane, z, y, x, dtype)
+
+        def attempt() -> _watching.Source[Array]:
+            return arrays(self._connection.stream("WatchSlice", slice=spec, min_interval=interval))
+
+        return self._stream(_watching.reconnecting(attempt), newest_only=True)
+
+    def volume(
+        self,
+        box: BoxLike | None = None,
+        *,
+        binning: int = 0,
+        dtype: FloatType | None = None,
+        algorithm: str | None = None,
+        snapshot: str | None = None,
+        progress: Progress = None,
+    ) -> Array:
+        """The volume [slice][row][column], or a box of it, binned by a further 2^binning.
+
+        `dtype` and `algorithm` default to the settings. Interrupting it cancels the daemon's work.
+        """
+        spec = self._volume_spec(box, binning, dtype, algorithm, snapshot)
+        call = self._connection.stream("ReconstructVolume", volume=spec, snapshot=snapshot)
+        with reporting(progress, "volume") as report, contextlib.closing(call):
+            return only_array(call, report)
+
+    def frame(self, frame_type: FrameType = "projection") -> Array:
+        """The newest raw frame of this type."""
+        return only_array(self._connection.stream("ReadFrame", frame_type=frame_type))
+
+    def sinogram(self, row: int | None = None) -> Array:
+        """The raw counts of a detector row (default: the middle) in each of the window's frames."""
+        return only_array(self._connection.stream("ReadSinogram", row=row))
+
+    # Snapshots
+
+    def create_snapshot(self, name: str | None = None) -> Snapshot:
+        """Freezes the window. That takes device memory until `delete_snapshot`."""
+        return read(Snapshot, self._connection.call("CreateSnapshot", name=name).snapshot)
+
+    def snapshot(self, name: str) -> Snapshot:
+        return read(Snapshot, self._connection.call("GetSnapshot", name=name).snapshot)
+
+    def snapshots(self) -> list[Snapshot]:
+        return [read(Snapshot, item) for item in self._connection.call("ListSnapshots").snapshots]
+
+    def delete_snapshot(self, name: str) -> None:
+        self._connection.call("DeleteSnapshot", name=name)
+
+    # Jobs
+
+    def save_volume(
+        self,
+        output: str | os.PathLike[str],
+        box: BoxLike | None = None,
+        *,
+        binning: int = 0,
+        dtype: FloatType | None = None,
+        algorithm: str | None = None,
+        snapshot: str | None = None,
+        progress: Progress = None,
+        wait: bool = True,
+    ) -> Job:
+        """As `volume`, but the daemon writes an HDF5 file, named relative to its --data-dir.
+
+        The job goes on if the wait is interrupted or the client goes away.
+        """
+        spec = self._volume_spec(box, binning, dtype, algorithm, snapshot)
+        job = self._connection.call(
+            "CreateJob", output=os.fspath(output), volume=spec, snapshot=snapshot
+        ).job
+        return self.wait_for_job(job.id, progress=progress) if wait else read(Job, job)
+
+    def job(self, job_id: int) -> Job:
+        return read(Job, self._connection.call("GetJob", id=job_id).job)
+
+    def jobs(self) -> list[Job]:
+        """Those that are running and the latest that have ended, oldest first."""
+        return [read(Job, item) for item in self._connection.call("ListJobs").jobs]
+
+    def wait_for_job(self, job_id: int, *, progress: Progress = None) -> Job:
+        """Raises the job's own error unless it succeeds."""
+        call = self._connection.stream("WatchJob", id=job_id)
+        with reporting(progress, f"job {job_id}") as report, contextlib.closing(call):
+            for response in call:
+                job = read(Job, response.job)
+                report(job.progress)
+        if job.state != "succeeded":
+            raise error_for(job.error_code, job.error)
+        return job
+
+    def cancel_job(self, job_id: int) -> Job:
+        return read(Job, self._connection.call("CancelJob", id=job_id).job)
+
+    # Steering
+
+    def watch_changes(
+        self, name: str | None = None, **options: Unpack[MonitorOptions]
+    ) -> Stream[Event]:
+        """Adds a monitor, and gives its "change" and "threshold" events, each once and in order.
+
+        The monitor is added again if the daemon restarts, and removed when the stream ends.
+        """
+        chosen = name or f"python-{secrets.token_hex(4)}"
+
+        def source() -> _watching.Source[Event]:
+            yield from _watching.changes(self._connection, chosen, self._monitor_spec(options))
+
+        return self._stream(source(), newest_only=False)
+
+    def add_monitor(self, name: str, **options: Unpack[MonitorOptions]) -> MonitorStatus:
+        """Adds one that stays until it is removed. That may be before there is any data."""
+        spec = {"name": name, **self._monitor_spec(options)}
+        return read(MonitorStatus, self._connection.call("CreateMonitor", monitor=spec).monitor)
+
+    def monitors(self) -> dict[str, MonitorStatus]:
+        items = self._connection.call("ListMonitors").monitors
+        return {item.monitor.name: read(MonitorStatus, item) for item in items}
+
+    def remove_monitor(self, name: str) -> None:
+        self._connection.call("DeleteMonitor", name=name)
+
+    def events(
+        self,
+        start: int | None = None,
+        *,
+        kind: str | Collection[str] | None = None,
+        monitor: str | None = None,
+        follow: bool = True,
+    ) -> Stream[Event]:
+        """Events in order, each once, across lost connections and restarts of the daemon.
+
+        They begin with number `start`: 0 is the oldest in the log, and the default is the next to
+        be raised. Without `follow`, the default is 0 and the stream ends where the log does.
+        """
+        start = 0 if start is None and not follow else start
+        reader = _watching.EventReader(self._connection, start, kind, monitor)
+        source = _watching.reconnecting(lambda: reader.read(follow), follow)
+        return self._stream(source, newest_only=False)
+
+    def series(self, monitor: str | None = None, *, follow: bool = True) -> Stream[Sample]:
+        """The samples that are kept of one monitor or of all, and with `follow` each new one."""
+        return self._stream(_watching.series(self._connection, monitor, follow), newest_only=False)
+
+    # Recordings
+
+    def start_recording(
+        self, name: str | None = None, *, before: float = 0, after: float | None = None
+    ) -> Recording:
+        """Writes raw frames to NAME.h5 in the daemon's --data-dir.
+
+        It begins `before` seconds ago, and ends in `after` seconds or when it is stopped.
+        """
+        response = self._connection.call("StartRecording", name=name, before=before, after=after)
+        return read(Recording, response.recording)
+
+    def stop_recording(self, name: str | None = None) -> list[Recording]:
+        """Stops one, or all that are running, and returns once their files are closed."""
+        items = self._connection.call("StopRecording", name=name).recordings
+        return [read(Recording, item) for item in items]
+
+    def recordings(self) -> list[Recording]:
+        """Those that are running and the latest that have ended, oldest first."""
+        items = self._connection.call("ListRecordings").recordings
+        return [read(Recording, item) for item in items]
+
+    def _reach(self, wait: float) -> None:
+        deadline = time.monotonic() + wait
+        while True:
+            try:
+                self._connection.request("GetStatus")
+                return
+            except UnavailableError:
+                if time.monotonic() >= deadline:
+                    raise
+            current_scope().sleep(5 * _POLL_SECONDS)
+
+    def _stream(self, source: _watching.Source[T], *, newest_only: bool) -> Stream[T]:
+        stream = Stream(source, newest_only=newest_only)
+        self._streams.add(stream._pump)
+        return self._opened(stream)
+
+    def _opened(self, stream: Stream[T]) -> Stream[T]:
+        """So that what happens after a stream has been returned is in it."""
+        return stream.__enter__()
+
+    def _update(
+        self, values: Mapping[str, SettingValue], mask: list[str], dry_run: bool = False
+    ) -> Settings:
+        known = self._connection.request("UpdateSettings").settings.DESCRIPTOR.fields_by_name
+        if any(name not in known for name in values):
+            self._connection.forget_methods()
+        response = self._connection.call(
+            "UpdateSettings", settings=values, update_mask={"paths": mask}, validate_only=dry_run
+        )
+        return _settings(response)
+
+    def _shape(self, snapshot: str | None = None, *, unbinned: bool = False) -> Extent:
+        if snapshot:
+            return self.snapshot(snapshot).shape
+        status = self.status()
+        if status.volume is None:
+            raise NotReadyError(f"an open range needs the volume's shape: {status.not_ready}")
+        shift = status.settings["binning"] if unbinned else 0
+        return Extent(*(size << shift for size in status.volume.shape))
+
+    def _volume_spec(
+        self,
+        box: BoxLike | None,
+        binning: int,
+        dtype: FloatType | None,
+        algorithm: str | None,
+        snapshot: str | None,
+    ) -> dict[str, object]:
+        return {
+            "box": to_box(box, lambda: self._shape(snapshot)),
+            "binning": binning,
+            "data_type": dtype,
+            "reconstruction_algorithm": algorithm,
+        }
+
+    def _monitor_spec(self, options: MonitorOptions) -> dict[str, object]:
+        regions = [key for key in ("box", "cylinder", "slice") if options.get(key) is not None]
+        if len(regions) > 1:
+            raise InvalidArgumentError(f"a monitor has one region, not {' and '.join(regions)}")
+        return {**options, "box": to_box(options.get("box"), lambda: self._shape(unbinned=True))}
+
+
+def _settings(response: Message) -> Settings:
+    settings = Settings(read_dict(response.settings))
+    settings.revision = response.revision
+    return settings
+
+
+def _slice_spec(
+    plane: Plane | None, z: int | None, y: int | None, x: int | None, dtype: FloatType | None
+) -> dict[str, object]:
+    given = [name for name, v in {"plane": plane, "z": z, "y": y, "x": x}.items() if v is not None]
+    if len(given) > 1:
+        raise InvalidArgumentError(f"a slice has one place, not {' and '.join(given)}")
+    if dtype not in (None, "float16", "float32"):
+        raise InvalidArgumentError(f"dtype must be float16 or float32, not {dtype!r}")
+    spec: dict[str, object] = {"plane": plane, "encoding": {"data_type": dtype}}
+    for axis, index in {"z": z, "y": y, "x": x}.items():
+        if index is not None:
+            spec["axis_plane"] = {"axis": axis, "index": index}
+    return spec

@@ -1,0 +1,134 @@
+"""Reconstruction of arrays in memory."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._progress import Progress, reporting
+from .client import Client
+from .errors import HalfturnError, InvalidArgumentError, ResourceExhaustedError
+from .local import LocalDaemon
+from .publisher import Publisher, as_angles, as_frames, wire_type
+from .results import Array
+from .settings import SettingValue
+from .status import FrameCounts
+
+# How long the daemon may take over the frames that are queued for it, or over a calibration.
+_PATIENCE_SECONDS = 120
+
+
+def reconstruct(
+    projections: ArrayLike,
+    flats: ArrayLike | None = None,
+    darks: ArrayLike | None = None,
+    angles: ArrayLike | None = None,
+    *,
+    daemon: Client | None = None,
+    publisher: Publisher | None = None,
+    progress: Progress = None,
+    **settings: SettingValue,
+) -> Array:
+    """The volume [slice][row][column] from every one of `projections` [view][row][column].
+
+    Without `flats` the projections are transmissions, and without `darks` their zero is 0.
+    `angles` are in degrees; by default they divide a half-turn evenly. `settings` go by name.
+
+    By default a `LocalDaemon` is started for the call. A `daemon` that is given is taken over: its
+    frames and settings are replaced. Unless it is a `LocalDaemon`, give its `publisher` too.
+    """
+    views = as_frames(projections, "projections")
+    if np.ndim(projections) != 3:
+        raise InvalidArgumentError(
+            "projections must be [view][row][column]: give a sinogram as sinogram[:, None, :]"
+        )
+    references = {
+        "darks": _references(darks, "darks", views, 0),
+        "flats": _references(flats, "flats", views, 1),
+    }
+    degrees = _degrees(angles, len(views))
+    settings = {"window_views": len(views), **settings}
+
+    # To the daemon, another type is another detector.
+    mixed = len({wire_type(frames) for frames in (views, *references.values())}) > 1
+
+    def convert(frames: NDArray[Any]) -> NDArray[Any]:
+        if not mixed:
+            return frames
+        values = frames.astype(np.float32)
+        if wire_type(frames) in ("uint16", "uint32") and settings.get("marker_pixels") is not False:
+            values[frames == np.iinfo(frames.dtype).max] = np.nan
+        return values
+
+    with contextlib.ExitStack() as stack:
+        if daemon is None and publisher is None:
+            daemon = stack.enter_context(LocalDaemon())
+        if isinstance(daemon, LocalDaemon):
+            publisher = daemon.publisher
+        if daemon is None or publisher is None:
+            raise InvalidArgumentError("give both a daemon and its publisher, or a LocalDaemon")
+
+        # They are judged by the shape of the last frames, which may be another scan's.
+        with contextlib.suppress(InvalidArgumentError, ResourceExhaustedError):
+            daemon.replace_settings(**settings)
+        publisher.end_scan()
+        before = daemon.status().frames
+        publisher.dark(convert(references["darks"]))
+        publisher.flat(convert(references["flats"]))
+        sent = sum(map(len, references.values()))
+        _await_frames(daemon, before, sent)
+        revision = daemon.replace_settings(**settings)
+        if (status := daemon.status()).volume is None:
+            raise InvalidArgumentError(status.not_ready)
+
+        with reporting(progress, "frames") as report:
+            for count, (view, angle) in enumerate(zip(views, degrees, strict=True), 1):
+                publisher.projection(convert(view), angle)
+                report(count / len(views))
+        publisher.end_scan()
+        _await_frames(daemon, before, sent + len(views))
+        volume = daemon.volume(progress=progress)
+        if volume.provenance.views < min(len(views), revision["window_views"] or 0):
+            reasons = "; ".join(daemon.status().warnings) or "too many are at one angle"
+            raise ResourceExhaustedError(
+                f"the daemon kept {volume.provenance.views} of {len(views)} views: {reasons}"
+            )
+        return volume
+
+
+def _references(
+    frames: ArrayLike | None, name: str, views: NDArray[Any], fill: int
+) -> NDArray[Any]:
+    if frames is None:
+        return np.full((1, *views.shape[1:]), fill, views.dtype)
+    stack = as_frames(frames, name)
+    if stack.shape[1:] != views.shape[1:]:
+        raise InvalidArgumentError(
+            f"{name} are {stack.shape[1:]} pixels, but projections are {views.shape[1:]}"
+        )
+    return stack
+
+
+def _degrees(angles: ArrayLike | None, count: int) -> list[float]:
+    if angles is None:
+        return [180 * index / count for index in range(count)]
+    degrees = as_angles(angles, count)
+    span = max(degrees) - min(degrees)
+    if count > 1 and span <= 2.001 * np.pi:
+        raise InvalidArgumentError(
+            f"angles must be in degrees, but span only {span:.3g}: use np.degrees for radians"
+        )
+    return degrees
+
+
+def _await_frames(daemon: Client, before: FrameCounts, sent: int) -> None:
+    def discarded(frames: FrameCounts) -> int:
+        return sum(frames.discarded.values()) - sum(before.discarded.values())
+
+    frames = daemon.wait_until(
+        lambda s: s.frames.accepted - before.accepted + discarded(s.frames) >= sent,
+        _PATIENCE_SECONDS,
+    ).frames
+    if lost := discarded(frames):
+        raise HalfturnError(f"the daemon discarded {lost} of {sent} frames: {frames.last_discard}")

@@ -1,0 +1,142 @@
+"""Images and volumes, and what they were made from."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import numpy as np
+
+from .geometry import Box, Extent, Plane
+from .pictures import picture
+
+DataType = Literal["uint8", "uint16", "uint32", "float16", "float32"]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a result was made from. A raw frame or a sinogram has only what concerns frames."""
+
+    scan: int
+    first_frame: int
+    last_frame: int
+    views: int
+    missing_frames: int
+    """Between the first and the last."""
+    first_angle: float
+    """In degrees, as the stream gave it."""
+    last_angle: float
+    coverage: float
+    """The share of a half-turn that has views, from 0 to 1."""
+    settings_revision: int
+    settings: dict[str, Any]
+    rotation_axis: float
+    """The one used, as a column of the raw detector."""
+    voxel_size: float
+    """In micrometres. 0 where the pixel size is not known."""
+    method: str
+    calibration: int
+    """Goes up whenever other darks or flats come into use."""
+    darks: int
+    flats: int
+    first_frame_time: datetime
+    """When the daemon received it. All times are in UTC, by the daemon's clock."""
+    last_frame_time: datetime
+    create_time: datetime
+
+
+class Array(np.ndarray[Any, np.dtype[Any]]):
+    """A NumPy array that knows its unit and origin, and that Jupyter shows as a picture.
+
+    Parts and copies keep `units` and `provenance`. Arithmetic gives plain arrays.
+    """
+
+    units: str
+    """Attenuation is "1/mm" where the pixel size is known, else "1/pixel"."""
+    provenance: Provenance
+    plane: Plane | None = None
+    """Where a slice lies in the volume."""
+    box: Box | None = None
+    """The part of the whole that a volume shows."""
+
+    def __array_finalize__(self, parent: object) -> None:
+        for name in ("units", "provenance"):
+            if hasattr(parent, name):
+                setattr(self, name, getattr(parent, name))
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if array is self:
+            return self
+        plain = np.asarray(array)
+        return plain[()] if plain.ndim == 0 else plain
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return _restore, (np.asarray(self), vars(self))
+
+    def _repr_png_(self) -> bytes | None:
+        return picture(self).png if self.ndim in (2, 3) and self.size else None
+
+
+def _restore(values: np.ndarray[Any, Any], attributes: dict[str, Any]) -> Array:
+    array = values.view(Array)
+    vars(array).update(attributes)
+    return array
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A frozen window, from which several results can be made."""
+
+    name: str
+    provenance: Provenance
+    shape: Extent
+
+
+@dataclass(frozen=True)
+class ArrayHeader:
+    data_type: DataType
+    shape: tuple[int, ...]
+    offset: float
+    scale: float
+    units: str
+
+
+@dataclass(frozen=True)
+class VolumeHeader:
+    array: ArrayHeader
+    provenance: Provenance
+    box: Box
+    binning: int
+    """Beyond the setting of that name."""
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    state: Literal["running", "succeeded", "failed", "cancelled"]
+    progress: float
+    """From 0 to 1."""
+    error_code: int
+    """A gRPC status code."""
+    error: str
+    output_path: str
+    """On the daemon's machine. Empty for a volume that is streamed."""
+    volume: VolumeHeader | None
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    state: str
+    """One of "recording", "complete" and "failed"."""
+    error: str
+    paths: tuple[str, ...]
+    """On the daemon's machine. A new scan, shape or set of references begins another file."""
+    frames: int
+    bytes: int
+    dropped_frames: int
+    """Those that passed by because the disk was too slow."""
+    trigger_time: datetime
+    before: float
+    """How many seconds before the trigger its first projection was received."""
+    event: int
+    """The number of the event that started it, or 0."""

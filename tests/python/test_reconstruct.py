@@ -1,0 +1,129 @@
+import signal
+import subprocess
+import sys
+
+import halfturn
+import numpy as np
+import pytest
+from support import BACKEND, DATA, ROOT
+from support.detector import Scan, disc_scan
+from support.program import eventually
+from support.reference import error, fbp
+
+
+@pytest.fixture(scope="module")
+def local():
+    with halfturn.LocalDaemon(backend=BACKEND) as daemon:
+        yield daemon
+
+
+def reconstruct(scan, **options):
+    arrays = scan.projections, scan.flats, scan.darks, scan.angles
+    return halfturn.reconstruct(*arrays, reconstruction_algorithm="linerec", **options)
+
+
+def answers(address):
+    try:
+        halfturn.connect(address).close()
+    except halfturn.UnavailableError:
+        return False
+    return True
+
+
+def test_it_starts_a_daemon_of_its_own(scan, truth):
+    volume = reconstruct(scan, pixel_size=2)
+    assert volume.units == "1/mm"
+    assert error(volume, truth / 0.002) < 0.01
+
+
+def test_one_daemon_serves_scans_of_any_shape_and_order_in_turn(local):
+    golden = np.arange(150) * 111.246 % 180
+    for scan in (
+        disc_scan(3, 65, angles=range(90, -270, -2), axis=30.25),
+        disc_scan(4, 200, axis=103.5, dtype="uint8"),
+        disc_scan(4, 200, angles=golden, dtype="uint8"),
+        disc_scan(1, 64, angles=range(0, 720, 3), references=1),
+    ):
+        volume = reconstruct(scan, daemon=local, rotation_axis=scan.axis)
+        assert volume.provenance.views == len(scan.angles)
+        assert error(volume, fbp(scan)) < 0.02
+
+
+def test_new_references_replace_the_last_scans(local, scan, truth):
+    brighter = disc_scan()
+    brighter.flats *= 2
+    assert error(reconstruct(brighter, daemon=local), truth) > 0.1
+    assert error(reconstruct(scan, daemon=local), truth) < 0.01
+
+
+def test_references_may_be_averaged_or_absent_and_angles_implied(local, scan, truth):
+    flat, dark = scan.flats.mean(axis=0), scan.darks.mean(axis=0)
+    options = {"daemon": local, "reconstruction_algorithm": "linerec"}
+    assert error(halfturn.reconstruct(scan.projections, flat, dark, **options), truth) < 0.01
+    transmissions = (scan.projections - dark) / (flat - dark)
+    assert error(halfturn.reconstruct(transmissions, **options), truth) < 0.01
+
+
+def test_marker_pixels_stay_gaps_when_the_flats_are_floats(local, truth):
+    scan = disc_scan()
+    scan.projections[:, :, 40] = 65535
+    scan.flats = scan.flats.mean(axis=0)
+    assert error(reconstruct(scan, daemon=local), truth) < 0.02
+
+
+def test_a_real_scan_matches_an_independent_reconstruction(local):
+    h5py = pytest.importorskip("h5py")
+    if not (path := DATA / "scans/tooth/tooth.h5").exists():
+        pytest.skip(f"there is no {path}: set HALFTURN_TEST_DATA")
+    with h5py.File(path) as file:
+        arrays = (
+            file["exchange"][name][:] for name in ("data_dark", "data_white", "data", "theta")
+        )
+        scan = Scan(*arrays, axis=295.5)
+    assert error(reconstruct(scan, daemon=local, rotation_axis=scan.axis), fbp(scan)) < 0.01
+
+
+def test_a_running_daemon_can_be_taken_over_with_its_publisher(beamline, scan, truth):
+    beamline.client.update_settings(binning=1, window_mode="discrete")
+    volume = reconstruct(scan, daemon=beamline.client, publisher=beamline.publisher)
+    assert error(volume, truth) < 0.01
+    with pytest.raises(ValueError, match="its publisher"):
+        reconstruct(scan, daemon=beamline.client)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"angles": np.radians(np.arange(180))}, "degrees"),
+        ({"angles": np.arange(179)}, "179 angles for 180"),
+        ({"flats": np.ones((16, 127))}, r"flats are \(16, 127\)"),
+        ({"projections": np.ones((180, 128))}, "sinogram"),
+        ({"rotation_axis": 500}, "rotation-axis is 500"),
+        ({"filter": "hann"}, "fbp_filter"),
+    ],
+)
+def test_bad_input_is_named(local, scan, change, words):
+    with pytest.raises(halfturn.InvalidArgumentError, match=words):
+        halfturn.reconstruct(**{"projections": scan.projections, **change}, daemon=local)
+
+
+def test_a_daemon_that_cannot_start_says_why(tmp_path):
+    with pytest.raises(halfturn.NotFoundError, match="HALFTURN_PROGRAM"):
+        halfturn.LocalDaemon(program=tmp_path / "absent")
+    with pytest.raises(halfturn.UnavailableError, match="--memory-budget"):
+        halfturn.LocalDaemon(flags=["--memory-budget", "lots"])
+
+
+def test_a_local_daemon_ends_with_its_owner_however_that_ends():
+    with halfturn.LocalDaemon(backend=BACKEND) as daemon:
+        assert answers(daemon.address)
+    assert not answers(daemon.address)
+
+    script = "import halfturn; d = halfturn.LocalDaemon(); print(d.address, flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    source = ROOT / "clients/python/src"
+    with subprocess.Popen([sys.executable, "-c", script], cwd=source, **pipes) as owner:
+        address = owner.stdout.readline().strip()
+        assert answers(address)
+        owner.send_signal(signal.SIGKILL)
+    eventually(lambda: not answers(address))
