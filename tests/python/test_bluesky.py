@@ -15,23 +15,27 @@ simulated = pytest.importorskip("ophyd.sim")
 EXAMPLE = ROOT / "clients/python/examples/bluesky_steering.py"
 
 
-def test_the_plan_centres_a_change_and_returns(beamline):
+def test_the_plan_centres_a_change_that_came_during_a_pause_and_returns(beamline):
     client = beamline.client
     client.update_settings(pixel_size=2)
     stage = [simulated.SynAxis(name=name, value=5.0) for name in "xyz"]
     lens = simulated.SynAxis(name="lens", value=2.0)
     documents = {}
 
-    def change_the_sample():
-        eventually(client.monitors)
-        beamline.turn(4)
-        beamline.turn(2, HERE)
+    engine = bluesky.RunEngine()
+    engine.subscribe(documents.__setitem__)
 
-    detector = threading.Thread(target=change_the_sample, daemon=True)
-    detector.start()
+    def pause():
+        eventually(client.monitors)
+        engine.request_pause()
+
+    threading.Thread(target=pause, daemon=True).start()
     plan = runpy.run_path(str(EXAMPLE))["zoom_on_change"]
-    bluesky.RunEngine()(plan(client, stage, lens, bluesky.plan_stubs.null), documents.__setitem__)
-    detector.join()
+    with pytest.raises(bluesky.RunEngineInterrupted):
+        engine(plan(client, stage, lens, bluesky.plan_stubs.null))
+    beamline.turn(4)
+    beamline.turn(2, HERE)
+    engine.resume()
 
     (event,) = client.events(kind="change", follow=False)
     assert documents["start"]["halfturn_event"] == event.number

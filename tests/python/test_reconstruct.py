@@ -107,6 +107,14 @@ def test_bad_input_is_named(local, scan, change, words):
         halfturn.reconstruct(**{"projections": scan.projections, **change}, daemon=local)
 
 
+def test_a_scan_that_does_not_fit_is_refused_with_the_sizes():
+    with (
+        halfturn.LocalDaemon(backend="cpu", flags=["--memory-budget", "64M"]) as small,
+        pytest.raises(halfturn.ResourceExhaustedError, match=r"600 views needs .* MiB"),
+    ):
+        halfturn.reconstruct(np.broadcast_to(np.float32(1), (600, 256, 256)), daemon=small)
+
+
 def test_a_daemon_that_cannot_start_says_why(tmp_path):
     with pytest.raises(halfturn.NotFoundError, match="HALFTURN_PROGRAM"):
         halfturn.LocalDaemon(program=tmp_path / "absent")

@@ -7,7 +7,7 @@ To try it with simulated motors, start `halfturn demo --manual`, and run this fi
 # mypy: allow-untyped-calls
 
 from collections.abc import Callable, Generator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import bluesky.plan_stubs as bps
 import bluesky.preprocessors as bpp
@@ -16,15 +16,18 @@ from bluesky.run_engine import RunEngine
 from bluesky.utils import Msg
 from ophyd.sim import SynAxis  # type: ignore[import-untyped]
 
+T = TypeVar("T")
 Plan = Generator[Msg, Any, Any]
 
 
-def next_change(daemon: halfturn.Client) -> Generator[Msg, Any, halfturn.Event]:
-    """Waits on the RunEngine's own loop, so the plan can be paused or aborted meanwhile."""
-    with daemon.watch_changes() as events:
-        (done,) = yield from bps.wait_for([events.aget])
-    event: halfturn.Event = done.result()
-    return event
+def poll(attempt: Callable[[], T]) -> Generator[Msg, Any, T]:
+    """Waits in short sleeps, between which the plan can be paused or aborted."""
+    while True:
+        try:
+            return attempt()
+        except halfturn.TimedOutError:
+            yield from bps.checkpoint()
+            yield from bps.sleep(0.02)
 
 
 def zoom_on_change(
@@ -35,7 +38,8 @@ def zoom_on_change(
     `stage` is the x, y and z motors that ride on the rotation stage, in millimetres. The position
     of `lens` is its magnification.
     """
-    event = yield from next_change(daemon)
+    with daemon.watch_changes() as events:
+        event = yield from poll(lambda: events.get(timeout=0))
     region = event.regions[0]
     if region.stage_move_mm is None:
         raise ValueError("moving the stage needs the daemon's pixel_size")
@@ -66,9 +70,7 @@ def main() -> None:
     def close_up() -> Plan:
         pose = follow_motors()
         print(f"At {pose.stage_mm} mm, magnified {pose.magnification:.1f} times")
-        waiter = halfturn.aio.connect(daemon.address)
-        (done,) = yield from bps.wait_for([lambda: waiter.wait_ready(scan=pose.scan)])
-        done.result()
+        yield from poll(lambda: daemon.wait_ready(timeout=0, scan=pose.scan))
         halfturn.picture(daemon.slice()).save("close_up.png")
 
     RunEngine()(zoom_on_change(daemon, stage, lens, close_up))

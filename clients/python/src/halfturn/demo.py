@@ -38,8 +38,10 @@ class DemoMicroscope:
     def pose(self) -> Pose:
         return self._ask({})
 
-    def go_to(self, stage_mm: Sequence[float], magnification: float) -> Pose:
+    def go_to(self, stage_mm: Sequence[float] | None, magnification: float) -> Pose:
         """Begins a scan in this pose, and tells the daemon its pixel size, as a beamline must."""
+        if stage_mm is None:
+            raise InvalidArgumentError("a move in millimetres needs the daemon's pixel_size")
         position = [float(value) for value in stage_mm]
         pose = self._ask({"stage_mm": position, "magnification": float(magnification)})
         self._daemon.update_settings(pixel_size=pose.pixel_size)

@@ -131,4 +131,5 @@ def _await_frames(daemon: Client, before: FrameCounts, sent: int) -> None:
         _PATIENCE_SECONDS,
     ).frames
     if lost := discarded(frames):
-        raise HalfturnError(f"the daemon discarded {lost} of {sent} frames: {frames.last_discard}")
+        kind = ResourceExhaustedError if "_full:" in frames.last_discard else HalfturnError
+        raise kind(f"the daemon discarded {lost} of {sent} frames: {frames.last_discard}")

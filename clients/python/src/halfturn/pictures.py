@@ -1,5 +1,6 @@
 """Arrays as grey PNG pictures, which Jupyter shows."""
 
+import math
 import os
 import struct
 import zlib
@@ -43,7 +44,7 @@ def picture(array: ArrayLike, low: float | None = None, high: float | None = Non
         values = values[len(values) // 2]
     values = values.astype(np.float64)
 
-    step = -(-max(values.shape) // _LONGEST_EDGE)
+    step = math.ceil(max(values.shape) / _LONGEST_EDGE)
     for axis in (0, 1):
         starts = np.arange(0, values.shape[axis], step)
         counts = np.diff(starts, append=values.shape[axis])
@@ -58,7 +59,7 @@ def picture(array: ArrayLike, low: float | None = None, high: float | None = Non
     shares = np.nan_to_num((values - low) / ((high - low) or 1))
     grey = np.rint(255 * np.clip(shares, 0, 1)).astype(np.uint8)
 
-    zoom = max(1, _COMFORTABLE_EDGE // max(grey.shape))
+    zoom = math.ceil(_COMFORTABLE_EDGE / max(grey.shape))
     grey = grey.repeat(zoom, 0).repeat(zoom, 1)
     header = struct.pack(">IIBBBBB", grey.shape[1], grey.shape[0], 8, 0, 0, 0, 0)
     rows = np.pad(grey, [(0, 0), (1, 0)])  # Each begins with its filter: none.
