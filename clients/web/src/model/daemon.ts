@@ -40,6 +40,9 @@ export const dataVersion = computed(() => {
   return [started, frames?.accepted, settingsRevision, calibration?.number, window?.views].join();
 });
 
+/** Changes when a picture is not merely older, but of another scan or other settings. */
+export const epoch = computed(() => [status.value?.scan, status.value?.settingsRevision].join());
+
 /** Why there are no pictures. Empty where there are. */
 export const waitingFor = computed(() => {
   if (!connected.value) return "Connecting to the daemon";

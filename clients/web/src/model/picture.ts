@@ -5,7 +5,6 @@ import {
   interpolateCividis,
   interpolateInferno,
   interpolateMagma,
-  interpolateRdBu,
   interpolateTurbo,
   interpolateViridis,
 } from "d3-scale-chromatic";
@@ -97,8 +96,12 @@ export const PALETTES = {
   turbo: palette(interpolateTurbo),
 };
 
-/** For differences: blue below the middle, and red above. */
-export const DIVERGING = palette((share) => interpolateRdBu(1 - share));
+/** For differences: black in the middle, blue below and red above. */
+export const DIVERGING = palette((share) =>
+  new Color(share < 0.5 ? "#5ab8ff" : "#ff7a5c")
+    .multiplyScalar(Math.abs(2 * share - 1) ** 3)
+    .getStyle(),
+);
 
 export interface Painted {
   picture: Picture;

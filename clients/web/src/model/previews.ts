@@ -6,8 +6,8 @@ import { ReconstructionService, type VolumeHeader } from "@api/reconstruction";
 import { computed, type ReadonlySignal, type Signal, signal } from "@preact/signals";
 import { firstArray, type Received } from "../api/arrays";
 import { RpcError, stream } from "../api/bridge";
-import { nextFrame, repeat, sleep, until } from "../api/tasks";
-import { dataVersion, ready, shape, status } from "./daemon";
+import { nextFrame, repeat, until } from "../api/tasks";
+import { dataVersion, epoch, ready, shape, status } from "./daemon";
 import { volumeStyle } from "./display";
 import { type Picture, toPicture } from "./picture";
 
@@ -18,6 +18,12 @@ const PAUSE_MS = 1000;
 export interface Preview<T> {
   latest: Signal<T | undefined>;
   problem: Signal<string>;
+}
+
+function after(milliseconds: number): ReadonlySignal<boolean> {
+  const passed = signal(false);
+  setTimeout(() => (passed.value = true), milliseconds);
+  return passed;
 }
 
 /**
@@ -32,7 +38,8 @@ function preview<Choice, T>(
   const problem = signal("");
   repeat(async (abort) => {
     await nextFrame();
-    const [chosen, version, start] = [choice.peek(), dataVersion.peek(), performance.now()];
+    const [chosen, version, era] = [choice.peek(), dataVersion.peek(), epoch.peek()];
+    const start = performance.now();
     try {
       latest.value = chosen === undefined ? undefined : await fetch(chosen, abort);
     } catch (error) {
@@ -40,13 +47,10 @@ function preview<Choice, T>(
       throw error;
     }
     problem.value = "";
-    const rested = signal(false);
-    const pause = Math.max(PAUSE_MS, 4 * (performance.now() - start));
-    void sleep(pause).then(() => (rested.value = true));
-    await until(
-      () => choice.value !== chosen || (rested.value && dataVersion.value !== version),
-      abort,
-    );
+    const [paused, rested] = [after(PAUSE_MS), after(4 * (performance.now() - start))];
+    const due = (): boolean =>
+      epoch.value !== era || (rested.value && dataVersion.value !== version);
+    await until(() => choice.value !== chosen || (paused.value && due()), abort);
   }, problem);
   return { latest, problem };
 }

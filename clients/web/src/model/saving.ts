@@ -3,7 +3,7 @@
 import { DataType } from "@api/common";
 import { JobState, ReconstructionService } from "@api/reconstruction";
 import { type Recording, RecordingService } from "@api/recording";
-import { signal } from "@preact/signals";
+import { effect, signal } from "@preact/signals";
 import { firstArray } from "../api/arrays";
 import { call, stream } from "../api/bridge";
 import { messageOf, repeat, sleep } from "../api/tasks";
@@ -12,6 +12,7 @@ import type { Cut } from "./geometry";
 import { tiff } from "./tiff";
 
 const MAX_DOWNLOAD_BYTES = 2 ** 30;
+const NOTICE_MS = 15_000;
 
 /** The last thing that was saved, or failed to be. */
 export interface Notice {
@@ -23,6 +24,13 @@ export interface Notice {
 }
 
 export const notice = signal<Notice>();
+
+// Good news goes by itself.
+effect(() => {
+  if (!notice.value || notice.value.failed || notice.value.cancel) return undefined;
+  const timer = setTimeout(() => (notice.value = undefined), NOTICE_MS);
+  return () => clearTimeout(timer);
+});
 
 /** Those that are running. Nothing where the daemon does not offer recording. */
 export const recordings = signal<Recording[]>();

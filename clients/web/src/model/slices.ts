@@ -20,6 +20,7 @@ import {
   sizeOf,
 } from "./geometry";
 import { paint, type Painted, type Picture, sample, toPicture } from "./picture";
+import { volume } from "./previews";
 
 /** The longest edge of a slice's picture in the scene. Panes ask for what more they can show. */
 const OVERVIEW_PIXELS = 512;
@@ -88,6 +89,9 @@ class Feed {
         answered.value = true;
         await nextFrame();
       }
+    } catch (error) {
+      if (!moved.signal.aborted) this.picture.value = undefined; // Makes room for the refusal.
+      throw error;
     } finally {
       moved.abort();
     }
@@ -170,9 +174,13 @@ export function moveSlicesTo(point: Vector3): void {
   for (const slice of slices.value) slice.pose.value = { ...slice.pose.value, anchor };
 }
 
-export const pictures = computed(() =>
-  slices.value.flatMap((slice) => slice.overview.picture.value ?? []),
-);
+/** What the contrast and the age go by: the slices, or where there are none, the volume. */
+export const pictures = computed((): Omit<Picture, "patch">[] => {
+  if (slices.value.length)
+    return slices.value.flatMap(({ overview }) => overview.picture.value ?? []);
+  const latest = volume.latest.value;
+  return latest ? [{ ...latest, provenance: latest.header.provenance }] : [];
+});
 
 /** In seconds, since the newest frame in the stalest slice was received. */
 export const pictureAge = computed(() => {

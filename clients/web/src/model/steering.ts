@@ -12,7 +12,7 @@ import { moveSlicesTo } from "./slices";
 const { method } = SteeringService;
 const KEPT_EVENTS = 200;
 const KEPT_SAMPLES = 4096;
-const COLOURS = ["#f5b352", "#5cc8d7", "#e58bd8", "#a8d469", "#ff8a65", "#9fa8ff"];
+const COLOURS = ["#f5b352", "#e58bd8", "#a8d469", "#5cc8d7", "#ff8a65", "#9fa8ff"];
 const NO_MONITOR_COLOUR = "#8793a1";
 
 /** Nothing where the daemon does not offer them. */

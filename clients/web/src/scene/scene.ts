@@ -83,7 +83,7 @@ export class Scene {
   readonly resetCamera = (): void => {
     const radius = shape.value ? sizeOf(shape.value).length() / 2 : 1;
     const halfField = Math.tan(three.MathUtils.degToRad(FIELD_DEGREES / 2));
-    const distance = (1.02 * radius) / (halfField * Math.min(1, this.camera.aspect));
+    const distance = (0.99 * radius) / (halfField * Math.min(1, this.camera.aspect));
     this.camera.position.copy(HOME).multiplyScalar(distance);
     this.camera.near = radius / 20;
     this.camera.far = distance * 8;
@@ -96,7 +96,7 @@ export class Scene {
   };
 
   /** Runs `update`, and draws, whenever a signal that it reads has changed. */
-  private follow(update: () => void | (() => void)): () => void {
+  private follow(update: (() => void) | (() => () => void)): () => void {
     return effect(() => {
       this.redraw();
       return update();
@@ -106,7 +106,7 @@ export class Scene {
   private readonly showBoxes = (): (() => void) => {
     const size = shape.value ? sizeOf(shape.value) : new three.Vector3();
     const whole = new three.Box3().setFromCenterAndSize(new three.Vector3(), size);
-    const helpers = [{ box: whole, colour: "#39434f" }, ...marks.value].map(({ box, colour }) => {
+    const helpers = [{ box: whole, colour: "#2f3945" }, ...marks.value].map(({ box, colour }) => {
       const helper = new three.Box3Helper(box, colour);
       Object.assign(helper.material, { transparent: true, depthTest: box === whole });
       return helper;

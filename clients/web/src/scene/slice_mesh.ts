@@ -2,6 +2,8 @@ import * as three from "three";
 import { type Cut, type Point, sizeOf } from "../model/geometry";
 import { type Painted, rectOf } from "../model/picture";
 
+const LIGHT = new three.Vector3(0.1, -0.5, 0.86);
+
 /** The corners of the plane's part of the volume, in order around it. */
 function polygon(cut: Cut): Point[] {
   const { u, v, width, height } = cut.bounds;
@@ -70,6 +72,9 @@ export class SliceMesh extends three.Group {
     this.outline.geometry.dispose();
     this.outline.geometry = new three.BufferGeometry().setFromPoints(points);
     this.setPicture(painted?.canvas);
+    // A little shading shows where slices meet.
+    const lit = 0.45 + 0.55 * Math.abs(cut.normal.dot(LIGHT));
+    this.face.material.color.setScalar(painted ? lit : 0.006);
   }
 
   dispose(): void {
@@ -87,7 +92,6 @@ export class SliceMesh extends three.Group {
       this.pixels = pixels; // A texture cannot change its size.
       material.map?.dispose();
       material.map = canvas ? new three.CanvasTexture(canvas) : null;
-      material.color.set(canvas ? "#ffffff" : "#10141a");
       material.needsUpdate = true;
     }
     if (!material.map) return;

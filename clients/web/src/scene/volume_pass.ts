@@ -4,7 +4,7 @@ import type { VolumeHeader } from "@api/reconstruction";
 import * as three from "three";
 import type { Received } from "../api/arrays";
 import { type Cut, sizeOf } from "../model/geometry";
-import type { Palette, Range } from "../model/picture";
+import { type Palette, PALETTES, type Range } from "../model/picture";
 import { MAX_SLICES } from "../model/slices";
 
 const VERTEX = /* glsl */ `
@@ -19,7 +19,7 @@ const MARCH = /* glsl */ `
   uniform sampler3D voxels;  // Red: the value, from 0 to 1. Green: how steeply it changes.
   uniform sampler2D palette;
   uniform mat4 toScene;
-  uniform vec3 eye, size, covered;
+  uniform vec3 eye, size, covered, tint;
   uniform vec4 planes[${MAX_SLICES}];
   uniform int planeCount;
   uniform float stride, opacity;
@@ -46,10 +46,10 @@ const MARCH = /* glsl */ `
       vec2 voxel = textureLod(voxels, at, 0.0).rg;
       float weight = edges ? voxel.g * (0.25 + 2.0 * voxel.r) : pow(voxel.r, 4.0);
       float alpha = 1.0 - exp(-opacity * weight);
-      float shade = edges ? 0.5 + 0.6 * voxel.r : voxel.r;
+      float shade = edges ? 0.7 + 0.4 * voxel.r : voxel.r;
       sum += (1.0 - sum.a) * alpha * vec4(textureLod(palette, vec2(shade, 0.5), 0.0).rgb, 1.0);
     }
-    gl_FragColor = sum;
+    gl_FragColor = vec4(tint * sum.rgb, sum.a);
   }`;
 
 const OVERLAY = /* glsl */ `
@@ -106,6 +106,7 @@ export class VolumePass {
     eye: new three.Uniform(new three.Vector3()),
     size: new three.Uniform(new three.Vector3()),
     covered: new three.Uniform(new three.Vector3()),
+    tint: new three.Uniform(new three.Vector3()),
     planes: new three.Uniform(Array.from({ length: MAX_SLICES }, () => new three.Vector4())),
     planeCount: new three.Uniform(0),
     stride: new three.Uniform(1),
@@ -153,10 +154,14 @@ export class VolumePass {
   setLook(palette: Palette, edges: boolean, opacity: number): void {
     const { uniforms } = this;
     uniforms.palette.value?.dispose();
-    uniforms.palette.value = new three.DataTexture(new Uint8Array(palette.buffer), 256, 1);
+    // A grey volume could not be told from the slices, nor a dark one from the background.
+    const grey = palette === PALETTES.grey || palette === PALETTES.inverted;
+    const colours = new Uint8Array((grey ? PALETTES.grey : palette).buffer);
+    uniforms.palette.value = new three.DataTexture(colours, 256, 1);
     uniforms.palette.value.needsUpdate = true;
+    uniforms.tint.value.fromArray(grey ? [0.3, 0.66, 0.86] : [1, 1, 1]);
     uniforms.edges.value = edges;
-    uniforms.opacity.value = (edges ? 0.5 : 2) * opacity ** 2;
+    uniforms.opacity.value = (edges ? 0.6 : 0.25) * opacity ** 2;
     this.invalidate();
   }
 

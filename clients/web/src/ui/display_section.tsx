@@ -1,6 +1,6 @@
 import { useComputed, useSignal } from "@preact/signals";
 import { bisectLeft, pairs, range } from "d3-array";
-import type { JSX } from "preact";
+import type { JSX, TargetedPointerEvent } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import {
   automaticRange,
@@ -53,7 +53,7 @@ function Histogram(): JSX.Element {
     colours.current?.getContext("2d")?.putImageData(image, 0, 0);
   }, [shown]);
 
-  function grab(down: JSX.TargetedPointerEvent<HTMLElement>): void {
+  function grab(down: TargetedPointerEvent<HTMLElement>): void {
     const { left, width } = down.currentTarget.getBoundingClientRect();
     const at = (x: number): number =>
       axis.low + span * Math.min(Math.max((down.clientX + x - left) / width, 0), 1);

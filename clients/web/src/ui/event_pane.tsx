@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { milliseconds } from "../model/daemon";
 import { palette } from "../model/display";
 import { DIVERGING, type Picture, rangeOf, sample } from "../model/picture";
-import { chooseEvent, followEvents, followingEvents, shownEvent } from "../model/steering";
+import { chooseEvent, events, followEvents, followingEvents, shownEvent } from "../model/steering";
 import { clock, sentence } from "./format";
 import { Thumbnail } from "./thumbnail";
 import { IconButton, Placeholder } from "./widgets";
@@ -43,12 +43,20 @@ function Comparison({ event, pictures }: { event: Event; pictures: Pictures }): 
 
 export function EventPane(): JSX.Element {
   const event = shownEvent.value;
+  const earlier = events.value.findLast(({ number }) => !event || number < event.number);
+  const later = event && events.value.find(({ number }) => number > event.number);
   return (
     <section class="pane event" aria-label="Event">
       <header>
         <h2>{event ? `Event ${event.number}` : "Event"}</h2>
         <span class="place">{event && `${event.monitor} ${clock(milliseconds(event.time))}`}</span>
         <span class="tools">
+          {earlier && (
+            <IconButton icon="earlier" label="Earlier event" onClick={() => chooseEvent(earlier)} />
+          )}
+          {later && (
+            <IconButton icon="later" label="Later event" onClick={() => chooseEvent(later)} />
+          )}
           {!followingEvents.value && (
             <IconButton icon="close" label="Show the latest event" onClick={followEvents} />
           )}

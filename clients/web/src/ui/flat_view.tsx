@@ -178,7 +178,7 @@ export function FlatView(props: Props): JSX.Element {
         const [left, top, width, height] = lens.toPane(rect);
         return (
           <div class="outline" style={{ left, top, width, height, color: colour }}>
-            <span>{name}</span>
+            {name && <span>{name}</span>}
           </div>
         );
       })}

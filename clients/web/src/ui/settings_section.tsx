@@ -4,7 +4,7 @@ import { type SettingDescription, SettingType } from "@api/settings";
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { descriptions, refusals, refuse, update, values } from "../model/settings";
-import { sentence, words } from "./format";
+import { words } from "./format";
 import { Field, IconButton, Refusal, Section, Select } from "./widgets";
 
 /** It has a section of its own. */
@@ -16,6 +16,7 @@ const SHORT_UNITS: Record<string, string> = {
   degrees: "°",
   row: "",
   column: "",
+  views: "",
 };
 
 /** Empty text returns the setting to its default. */
@@ -48,7 +49,8 @@ function Control({ setting }: { setting: SettingDescription }): JSX.Element {
       />
     );
   }
-  const shown = { label: words(name), value: String(value ?? "") };
+  const rounded = typeof value === "number" ? Number(value.toPrecision(7)) : value;
+  const shown = { label: words(name), value: String(rounded ?? "") };
   if (type === SettingType.CHOICE) {
     return (
       <Select
@@ -70,7 +72,7 @@ function Setting({ setting }: { setting: SettingDescription }): JSX.Element {
     <div class={`setting ${changed ? "changed" : ""}`} role="group" aria-label={name}>
       <div class="row" title={help}>
         <span>
-          {sentence(words(name))} <span class="unit">{SHORT_UNITS[unit] ?? unit}</span>
+          {name.replaceAll("_", "-")} <span class="unit">{SHORT_UNITS[unit] ?? unit}</span>
         </span>
         {changed && <IconButton icon="undo" label="Default" onClick={() => void update(name)} />}
         <Control setting={setting} />

@@ -12,6 +12,8 @@ const ICONS = {
   fit: "M3 6V3h3M10 3h3v3M13 10v3h-3M6 13H3v-3",
   undo: "M3.5 3v3.5H7M3.8 6.3a4.7 4.7 0 1 1-.1 3.2",
   save: "M8 2.5V10M5 7l3 3 3-3M3 13h10",
+  earlier: "M10 4L6 8l4 4",
+  later: "M6 4l4 4-4 4",
   minus: "M4 8h8",
   plus: "M4 8h8M8 4v8",
 };

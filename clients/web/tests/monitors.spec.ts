@@ -1,0 +1,60 @@
+import { expect } from "@playwright/test";
+import { test } from "./viewer";
+
+test("a box that is drawn becomes a monitor, whose event moves the slices", async ({
+  lab,
+  viewer,
+}) => {
+  const { page } = viewer;
+  await lab.serve();
+  await lab.scan();
+  await viewer.openWithPictures();
+  await viewer.click("Off"); // Leaves the processor to the monitor.
+
+  await viewer.click("Draw a box");
+  await viewer.drag("Slice Z", [0.05, -0.11], [0.55, -0.61]);
+  await expect(page.getByRole("textbox", { name: "Box columns" })).toHaveValue(/^5[01]:7[45]$/);
+  await expect(page.getByRole("textbox", { name: "Box rows" })).toHaveValue(/^5[34]:7[78]$/);
+  await viewer.type("Name", "<i>grain</i>");
+  await viewer.click("Create");
+  await expect(viewer.pane("Monitors").getByRole("alert")).toContainText("name");
+  await expect(page.locator("i")).toHaveCount(0);
+  await viewer.type("Name", "grain");
+  await viewer.click("Create");
+  await expect(viewer.pane("Slice Z").locator(".outline")).toHaveText("grain");
+  expect(await lab.cli("monitor list")).toContain("grain");
+
+  // A grain appears after 8 half-turns, at (0.30, -0.36, 0.10) of the field's radius and height.
+  await lab.simulate("--rows 48 --columns 96 --projections 1080 --rate 270 --scan 2");
+  await page
+    .getByRole("button", { name: /^Event \d+: change/ })
+    .first()
+    .click();
+
+  await expect.poll(() => viewer.index("Slice X")).toBeGreaterThan(55);
+  expect(Math.abs((await viewer.index("Slice X")) - (47.5 + 0.3 * 48))).toBeLessThan(2);
+  expect(Math.abs((await viewer.index("Slice Y")) - (47.5 + 0.36 * 48))).toBeLessThan(2);
+  expect(Math.abs((await viewer.index("Slice Z")) - (23.5 + 0.1 * 24))).toBeLessThan(2);
+
+  const middle = (name: string) =>
+    page.getByRole("img", { name, exact: true }).evaluate((canvas: HTMLCanvasElement) => {
+      const [x, y] = [canvas.width >> 1, canvas.height >> 1];
+      return [...(canvas.getContext("2d")?.getImageData(x, y, 1, 1).data ?? [])];
+    });
+  expect((await middle("after"))[0]).toBeGreaterThan((await middle("before"))[0] + 80);
+  const [red, , blue] = await middle("difference");
+  expect(red).toBeGreaterThan(blue + 40);
+
+  const curve = page.getByLabel("Curve of grain");
+  const heights = async () =>
+    ((await curve.getAttribute("points")) ?? "")
+      .split(" ")
+      .map((point) => Number(point.split(",")[1]));
+  await expect
+    .poll(async () => (await heights())[0] - Number((await heights()).at(-1)))
+    .toBeGreaterThan(30);
+
+  await viewer.click("Remove grain");
+  await expect(curve).toHaveCount(0);
+  expect(await lab.cli("monitor list")).not.toContain("grain");
+});
