@@ -1,6 +1,8 @@
 // From the socket to the client: 1024 x 1024 uint16 frames, 1024 views a half-turn.
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "pipeline/core/error.h"
 #include "tests/bench/live_rig.h"
 
@@ -26,7 +28,8 @@ void measure_ingest(Run& run, std::string const& transport, std::string const& n
 
   rig.send_as_taken(seconds / 20, kMaxLag / 4);  // Lets the daemon's buffers grow.
   double const peak = rig.send_as_taken(seconds / 10, kMaxLag / 4);
-  for (double rate = 0.9 * peak; rate > 0.1 * peak; rate *= 0.88) {
+  for (int attempt = 0; attempt < 16; ++attempt) {
+    double const rate = 0.9 * peak * std::pow(0.88, attempt);
     rig.require_all_accepted();
     z.take_arrivals();
     auto const first = rig.sent();
