@@ -135,7 +135,7 @@ Command demo_command() {
        .help = "Leaves monitors, the stage and the lens to a controller of your own."},
       {"--control", "ENDPOINT", "Where the stage and the lens take commands.", kControlEndpoint}};
   return {.name = "demo",
-          .summary = "Runs the daemon with a simulated detector, and prints the viewer's address.",
+          .summary = "Run the daemon with a simulated detector, and print the viewer's address.",
           .details = "A controller hears each pore drain, moves the stage to it, and zooms in.",
           .options = join({own, daemon_options()}),
           .run = demo};

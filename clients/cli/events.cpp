@@ -43,7 +43,7 @@ Command events_command() {
       {.name = "--new", .help = "Leaves out the events that are already in the log."},
       {.name = "--no-follow", .help = "Prints what there is, and exits."}};
   return {.name = "events",
-          .summary = "Prints the events that monitors have raised, and follows new ones.",
+          .summary = "Print the events that monitors have raised, and follow new ones.",
           .options = join({own, server_options()}),
           .run = print_events};
 }

@@ -180,21 +180,21 @@ Command monitor_command() {
       {.name = "--no-follow", .help = "Prints the samples that are kept, and exits."}};
   return {
       .name = "monitor",
-      .summary = "Watches the sample, or a part of it, for changes.",
+      .summary = "Watch the sample, or a part of it, for changes.",
       .subcommands = {
           {.name = "add",
-           .summary = "Starts a monitor. Without a region, it watches the whole volume.",
+           .summary = "Start a monitor. Without a region, it watches the whole volume.",
            .details =
                "Regions and sizes are in unbinned voxels. The defaults need no tuning.\n\n"
                "Example: halfturn monitor add pore --box 0:64,200:456,200:456 --sign emptier",
            .options = join({add_options(), server_options()}),
            .run = add},
           {.name = "list",
-           .summary = "Shows the monitors and their state.",
+           .summary = "Show the monitors and their state.",
            .options = join({{json}, server_options()}),
            .run = list},
           {.name = "remove",
-           .summary = "Ends a monitor. Its events stay in the log.",
+           .summary = "End a monitor. Its events stay in the log.",
            .options = join(
                {{{.name = "NAME", .help = "The monitor.", .required = true}}, server_options()}),
            .run =
@@ -202,7 +202,7 @@ Command monitor_command() {
                  client::SteeringClient(connect(arguments)).delete_monitor(arguments.text("NAME"));
                }},
           {.name = "series",
-           .summary = "Prints the mean and spread in a monitor's region, a line a half-turn.",
+           .summary = "Print the mean and spread in a monitor's region, a line a half-turn.",
            .options = join({series_options, server_options()}),
            .run = series}}};
 }

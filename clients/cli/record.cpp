@@ -66,18 +66,18 @@ Command record_command() {
       {"--after", "SECONDS", "Ends after this long. Default: at 'record stop'."}};
   Options const stop_options{{.name = "NAME", .help = "Default: every running recording."}};
   return {.name = "record",
-          .summary = "Writes raw frames to HDF5 in the daemon's --data-dir, from the past too.",
+          .summary = "Write raw frames to HDF5 in the daemon's --data-dir, from the past too.",
           .subcommands = {{.name = "start",
-                           .summary = "Starts a recording.",
+                           .summary = "Start a recording.",
                            .details = "Example: halfturn record start burst --before 10 --after 2",
                            .options = join({start_options, common}),
                            .run = start},
                           {.name = "stop",
-                           .summary = "Ends recordings, and waits until their files are closed.",
+                           .summary = "End recordings, and wait until their files are closed.",
                            .options = join({stop_options, common}),
                            .run = stop},
                           {.name = "list",
-                           .summary = "Shows the running and the latest recordings.",
+                           .summary = "Show the running and the latest recordings.",
                            .options = common,
                            .run = list}}};
 }

@@ -146,7 +146,8 @@ struct FindPeaks {
 
   HALFTURN_HD void operator()(Index3 i) const {
     Peak const peak{level, i, signal.cube(i), noise_at(i) * sigma_scale + sigma_floor};
-    if (fabsf(peak.value) < threshold * peak.sigma || !is_highest(peak)) return;
+    bool const stands_out = fabsf(peak.value) >= threshold * peak.sigma;  // False for NaN.
+    if (!stands_out || !is_highest(peak)) return;
     std::uint64_t const place = atomic_add(count, 1);
     if (place < capacity) peaks[place] = peak;
   }

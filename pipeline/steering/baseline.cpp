@@ -27,6 +27,7 @@ double usual_step_rad(std::vector<WeightedView> const& views) {
 std::vector<ViewMatch> match_views(std::vector<WeightedView> const& after,
                                    std::vector<WeightedView> const& before) {
   std::vector<std::pair<double, int>> directions;
+  directions.reserve(before.size());
   for (int i = 0; i < std::ssize(before); ++i) {
     directions.emplace_back(within_turn(before[i].angle_rad), i);
   }

@@ -160,19 +160,18 @@ std::vector<Piece> grow_blob(ChangeMap& map, Peak const& peak) {
 
 std::optional<BlobShape> shape_of(std::vector<Piece> const& pieces, Zone const* zone) {
   BlobShape shape;
-  double mass = 0;
   for (Piece const& piece : pieces) {
     Bounds const part = zone != nullptr ? zone->clip(piece.bounds) : piece.bounds;
     if (part.empty() || piece.weight <= 0) continue;
     shape.bounds = shape.bounds.hull(part);
     shape.size += part.volume();
-    mass += piece.weight * part.volume();
+    shape.mass += piece.weight * part.volume();
     for (int axis = 0; axis < 3; ++axis) {
       shape.centroid[axis] += piece.weight * part.volume() * part.centre()[axis];
     }
   }
-  if (mass == 0) return std::nullopt;
-  for (double& coordinate : shape.centroid) coordinate /= mass;
+  if (shape.mass == 0) return std::nullopt;
+  for (double& coordinate : shape.centroid) coordinate /= shape.mass;
   return shape;
 }
 

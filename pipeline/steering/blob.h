@@ -18,6 +18,7 @@ struct BlobShape {
   Bounds bounds;
   Place centroid{};
   double size = 0;
+  double mass = 0;  ///< The change, summed over its voxels.
 };
 
 /// The voxels that a peak's cube covers.

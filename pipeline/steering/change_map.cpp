@@ -143,7 +143,9 @@ class ChangeMap::Part {
   /// The noise of each level's cubes, and then the signal in cells as large as the first of those.
   Cells const& measured(int i) const { return (i < kLevels ? noise_[i] : signal_[1]).cells; }
 
-  void halve(Cells fine, Cells coarse) { lane_.queue->map(coarse.shape, HalveCells{fine, coarse}); }
+  void halve(Cells fine, Cells coarse) const {
+    lane_.queue->map(coarse.shape, HalveCells{fine, coarse});
+  }
 
   /// The noise of a level's cubes over that of level 0. It is measured, since it depends on the
   /// filter, on binning and on blur in the detector. Sums of squares, unlike means, do not mind

@@ -57,6 +57,7 @@ void Difference::reserve(Lanes& lanes, Snapshot const& snapshot) {
 void Difference::subtract(Lanes& lanes, Snapshot const& snapshot, Reference const& reference) {
   int const count = static_cast<int>(reference.matches.size());
   std::vector<double> angles;
+  angles.reserve(count);
   for (ViewMatch const& match : reference.matches) {
     angles.push_back(snapshot.shards.front().input.views[match.after].angle_rad);
   }

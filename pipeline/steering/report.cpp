@@ -15,7 +15,7 @@ constexpr double kFill = 0.8;
 ChangedRegion describe(Sighting const& sighting, Snapshot const& snapshot) {
   ResolvedSettings const& resolved = snapshot.resolved;
   Sampling const& sampling = resolved.beam.sampling;
-  auto const& [bounds, centroid, size] = sighting.shape;
+  auto const& [bounds, centroid, size, mass] = sighting.shape;
   Finding const& finding = *sighting.finding;
 
   ChangedRegion region;

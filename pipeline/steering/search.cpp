@@ -10,8 +10,6 @@ namespace {
 
 /// How many groups are examined within the zones, and how many outside them.
 constexpr int kBudget = 32;
-/// From this significance on, noise does not decide the shape of a peak's half-height contour.
-constexpr float kClearSignificance = 10;
 /// Beside a change, in its slices, what is this much weaker is not even examined.
 constexpr double kFaint = 0.04;
 /// The streaks of a change that was seen from all directions stay below this share of it.
@@ -21,12 +19,6 @@ constexpr int kMaxCoreSamples = 16;
 double distance_squared(Place const& a, Place const& b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0, std::plus(),
                                [](double x, double y) { return (x - y) * (x - y); });
-}
-
-/// Whether streaks from `a` can reach `b`. They stay within their slices.
-bool share_slices(Bounds const& a, Bounds const& b, int unit) {
-  double const margin = 2 * unit + a.length(0) / 8;
-  return b.low[0] < a.high[0] + margin && b.high[0] > a.low[0] - margin;
 }
 
 /// Clear peaks come first and by height, which favours the sharpest level that shows each change.
@@ -78,27 +70,36 @@ Witnesses ask_sectors(Lanes& lanes, Scope const& scope, Difference const& differ
   return judge_sectors(seen, sigma * std::sqrt(static_cast<double>(seen.size())));
 }
 
-/// Whether `weak` could be an artefact of `strong`. A change that only some directions saw has
-/// lobes of both signs, as strong as itself nearby and falling off with distance.
-bool in_shadow(Finding const& weak, Finding const& strong, bool all_round, int unit) {
-  Bounds const& source = strong.shape.bounds;
-  if (!share_slices(source, weak.shape.bounds, unit)) return false;
-  double share = kStreakShare;
-  if (all_round && strong.witnesses.kind == Witnesses::Kind::kAll) {
-    if (weak.witnesses.kind == Witnesses::Kind::kAll) return false;
+/// Whether `suspect` could be an artefact of `source`. A change that only some directions saw has
+/// lobes of both signs, which fall off with distance. Those that hug it are of the other sign, and
+/// can be higher than the change itself, but are thinner.
+bool in_shadow(Finding const& suspect, Finding const& source, bool all_round, int unit) {
+  Bounds const& bounds = source.shape.bounds;
+  if (!share_slices(bounds, suspect.shape.bounds, unit)) return false;
+  auto const whole = [&](Finding const& finding) {
+    return all_round && finding.witnesses.kind == Witnesses::Kind::kAll;
+  };
+  if (whole(source) && whole(suspect) && suspect.significance >= kClearSignificance) return false;
+
+  double const distance = std::hypot(suspect.shape.centroid[1] - source.shape.centroid[1],
+                                     suspect.shape.centroid[2] - source.shape.centroid[2]);
+  double const reach = 1.5 * std::max(bounds.length(1), bounds.length(2));
+  if (suspect.denser() != source.denser() && distance < reach &&
+      source.witnesses.kind != Witnesses::Kind::kOneSector) {
+    return suspect.shape.mass < source.shape.mass;
   }
-  if (!all_round || strong.witnesses.kind != Witnesses::Kind::kAll || !weak.witnesses.agree() ||
-      weak.denser() != strong.denser()) {
-    double const distance = std::hypot(weak.shape.centroid[1] - strong.shape.centroid[1],
-                                       weak.shape.centroid[2] - strong.shape.centroid[2]);
-    double const width = std::max(source.length(1), source.length(2));
-    share = std::clamp(1.5 * width / std::max(distance, 1.0), kStreakShare, 1.0);
-  }
-  if (weak.witnesses.agree() && !strong.witnesses.agree()) share /= 2;
-  return weak.witnesses.mean < share * strong.witnesses.mean;
+  double share = std::clamp(reach / std::max(distance, 1.0), kStreakShare, 1.0);
+  if (whole(source) && suspect.witnesses.agree()) share = kStreakShare;
+  if (suspect.witnesses.agree() && !source.witnesses.agree()) share /= 2;
+  return suspect.witnesses.mean < share * source.witnesses.mean;
 }
 
 }  // namespace
+
+bool share_slices(Bounds const& a, Bounds const& b, int unit) {
+  double const margin = 2 * unit + a.length(0) / 8;
+  return b.low[0] < a.high[0] + margin && b.high[0] > a.low[0] - margin;
+}
 
 std::vector<Finding> find_changes(Lanes& lanes, ChangeMap& map, Difference const& difference,
                                   std::vector<Peak> peaks, std::span<Zone const> zones) {
@@ -126,7 +127,13 @@ std::vector<Finding> find_changes(Lanes& lanes, ChangeMap& map, Difference const
 
     Finding finding{.peak = peak, .pieces = grow_blob(map, peak)};
     std::optional<BlobShape> const shape = shape_of(finding.pieces);
-    if (!shape) continue;
+    // A weak peak on the skirt of a stronger change has flooded over that.
+    if (!shape || std::ranges::any_of(findings, [&](Finding const& other) {
+          return other.denser() == finding.denser() && shape->bounds.holds(other.shape.centroid) &&
+                 other.witnesses.agree();
+        })) {
+      continue;
+    }
     finding.shape = *shape;
     finding.significance = peak.significance();
     finding.witnesses = ask_sectors(lanes, scope, difference, finding);

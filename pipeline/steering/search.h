@@ -8,6 +8,12 @@
 
 namespace halfturn {
 
+/// From this significance on, noise does not decide a change's shape, nor who saw it.
+inline constexpr float kClearSignificance = 10;
+
+/// Whether streaks from `a` can reach `b`. They stay within their slices.
+bool share_slices(Bounds const& a, Bounds const& b, int unit);
+
 /// Something that stands out in a comparison, and is not the artefact of something stronger.
 struct Finding {
   Peak peak;

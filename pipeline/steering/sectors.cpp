@@ -44,14 +44,15 @@ Witnesses judge_sectors(std::span<double const> seen, double sigma) {
     best_fit = static_cast<double>(seen.size()) * mean * mean + 6 * sigma * sigma;
   }
   std::vector<double> const backwards(seen.rbegin(), seen.rend());
-  for (std::span<double const> const order : {seen, std::span(backwards)}) {
+  for (auto const kind : {Witnesses::Kind::kEarlier, Witnesses::Kind::kLater}) {
+    std::span<double const> const order = kind == Witnesses::Kind::kEarlier ? seen : backwards;
     for (std::size_t count = std::max<std::size_t>(seen.size() / 3, 2); count < seen.size();
          ++count) {
       double const level = mean_of(order.first(count));
       double const fit = static_cast<double>(count) * level * level;
       if (fit > best_fit && first_saw(order, count, sigma)) {
         best_fit = fit;
-        best = {Witnesses::Kind::kSome, level, mean};
+        best = {kind, level, mean};
       }
     }
   }

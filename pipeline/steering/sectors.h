@@ -9,7 +9,8 @@ namespace halfturn {
 struct Witnesses {
   enum class Kind {
     kAll,
-    kSome,       ///< Those before or after some moment, a third or more: it happened meanwhile.
+    kLater,      ///< Those after some moment, a third or more: it happened in this half-turn.
+    kEarlier,    ///< Those before some moment, likewise: it happened during the baseline.
     kDisagree,   ///< A streak, or else something long and thin such as a crack.
     kOneSector,  ///< A streak.
   };
@@ -18,7 +19,7 @@ struct Witnesses {
   double change = 0;  ///< The mean of those that saw it.
   double mean = 0;    ///< Of all.
 
-  bool agree() const { return kind == Kind::kAll || kind == Kind::kSome; }
+  bool agree() const { return kind != Kind::kDisagree && kind != Kind::kOneSector; }
 };
 
 /// `seen` is a rise as each sector of directions saw it, in order of time. `sigma` is the noise of

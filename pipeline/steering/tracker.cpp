@@ -21,6 +21,12 @@ double present_significance(ChangeMap& map, Peak const& peak) {
   return (peak.value > 0 ? mean : -mean) / peak.sigma;
 }
 
+/// A faint change that has only just happened will be plainer in the next comparison.
+bool convincing(Finding const& finding) {
+  return finding.witnesses.agree() && (finding.witnesses.kind != Witnesses::Kind::kLater ||
+                                       finding.significance >= kClearSignificance);
+}
+
 bool wanted(MonitorSpec const& spec, Finding const& finding) {
   return spec.sign == Sign::kBoth || (spec.sign == Sign::kDenser) == finding.denser();
 }
@@ -49,6 +55,15 @@ std::vector<Sighting> ChangeTracker::update(Comparison const& comparison, Monito
     return !echoes(known.serial) && present_significance(map, known.peak) < least;
   });
 
+  // The last echo of a change is seen by only the earlier views, and has lobes all over its slices.
+  auto const in_echo = [&](Finding const& finding) {
+    return finding.witnesses.kind == Witnesses::Kind::kEarlier &&
+           std::ranges::any_of(reported_, [&](Known const& known) {
+             return known.serial < comparison.serial && echoes(known.serial) &&
+                    share_slices(known.shape.bounds, finding.shape.bounds, unit);
+           });
+  };
+
   std::vector<Known> const doubted = std::exchange(doubted_, {});
   std::vector<Sighting> news;
   for (Finding const& finding : comparison.findings) {
@@ -62,13 +77,17 @@ std::vector<Sighting> ChangeTracker::update(Comparison const& comparison, Monito
     if (auto const known = std::ranges::find_if(reported_, same); known != reported_.end()) {
       if (finding.witnesses.kind != Witnesses::Kind::kAll) continue;
       if (echoes(known->serial)) {
-        *known = {finding.peak, *shape, known->serial};
+        known->peak = finding.peak;
+        known->shape.bounds = known->shape.bounds.hull(shape->bounds);
+        known->shape.size = std::max(known->shape.size, shape->size);
       } else if (shape->size > kGrowth * known->shape.size &&
                  finding.significance > 2 * threshold) {
         *known = now;
         news.push_back(sighting);
       }
-    } else if (finding.witnesses.agree() || std::ranges::any_of(doubted, same)) {
+    } else if (in_echo(finding)) {
+      continue;
+    } else if (convincing(finding) || std::ranges::any_of(doubted, same)) {
       reported_.push_back(now);
       news.push_back(sighting);
     } else {

@@ -51,6 +51,20 @@ def test_one_change_is_one_line_with_its_centroid(lab, stream):
     assert metrics['halfturn_monitor_armed{monitor="all"}'] == 1
 
 
+@pytest.mark.parametrize("wrap", [180, 360])
+def test_angles_may_start_again_with_each_turn_or_half_turn(lab, wrap):
+    stream = stream_with_ball(half_turns=6, appears=4)
+    stream.angles %= wrap
+    if wrap == 180:  # Seen from the other side, a view is mirrored.
+        far_side = np.arange(6 * 180) // 180 % 2 == 1
+        stream.projections[far_side] = stream.projections[far_side, :, ::-1]
+    daemon = lab.serve()
+    daemon.cli("monitor", "add", "all")
+    daemon.feed(stream)
+    (event,) = logged_events(daemon)
+    assert list(event["centroid"].values()) == pytest.approx(BALL, abs=0.7)
+
+
 def test_series_reach_clients_and_prometheus(lab, stream):
     daemon = lab.serve()
     region = ("--cylinder", "40.2,50.7,2", "--slices", "6,9")

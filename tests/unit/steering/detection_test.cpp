@@ -50,6 +50,22 @@ TEST_P(Detection, ReportsOnceWheneverTheChangeComes) {
   }
 }
 
+TEST_P(Detection, TheLobesOfALargeHalfSeenChangeAreNotChanges) {
+  scan.angle_step_deg = 2;
+  for (double const aspect : {1.0, 2.5}) {
+    for (double const when : {2.39, 2.57, 2.77}) {
+      SCOPED_TRACE(::testing::Message() << "aspect " << aspect << ", at " << when);
+      scan.camera.noise = aspect > 1;
+      changes.clear();
+      Ellipsoid& change = add_ball({7.5, 68.2, 84.3}, 12, 4 * kBody, when);
+      change.radii_mm.y /= aspect;
+      change.turn_deg = 50;
+      play(5);
+      expect_one_change_at({7.5, 68.2, 84.3});
+    }
+  }
+}
+
 TEST_P(Detection, SeesAChangeInTheMiddleOfTheLastHalfTurn) {
   add_ball(kSpot, 5, -kBody, 2.5);
   play(3, {{.name = "all"}}, [](FeedItem& item) { return !std::holds_alternative<ScanEnd>(item); });
