@@ -172,7 +172,7 @@ bool Ingest::take_projection(Arrival& arrival, Instant time, bool last_try) {
   RawFrame raw = store_->store(arrival.frame, batch_.work);
   if (!raw && !last_try) return false;
 
-  View view{header.number, header.angle_deg, time, arrival.time};
+  View view{header.number, header.angle_deg, time, arrival.time, nullptr, !raw};
   if (raw) view.pixels = std::make_shared<ViewPixels>(ViewPixels{raw, nullptr, arrival.level});
   header.angle_deg = window_.add(std::move(view));
   projection_follows_ = true;

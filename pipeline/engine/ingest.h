@@ -62,8 +62,8 @@ class Ingest {
   void move_raw_frames_to_host();
 
   // Telling others: ingest_report.cpp.
-  std::uint64_t missing_among(ViewRange views) const;
-  FrameSet frame_set(ViewRange views, std::int64_t scan, std::uint64_t missing) const;
+  std::uint64_t missing_among(ViewRange const& views) const;
+  FrameSet frame_set(ViewRange const& views, std::int64_t scan, std::uint64_t missing) const;
   std::optional<Error> refusal() const;
   std::vector<std::string> warnings() const;
   std::shared_ptr<WindowState const> make_state() const;

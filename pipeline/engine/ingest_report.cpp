@@ -10,7 +10,7 @@ bool stored(View const& view) { return view.pixels != nullptr; }
 
 }  // namespace
 
-std::uint64_t Ingest::missing_among(ViewRange views) const {
+std::uint64_t Ingest::missing_among(ViewRange const& views) const {
   auto present = views | std::views::filter(stored);
   if (present.empty()) return 0;
   std::uint64_t const first = present.front().number;
@@ -19,7 +19,7 @@ std::uint64_t Ingest::missing_among(ViewRange views) const {
   return gaps == 0 ? 0 : gaps - std::min(gaps, sequencer_.references_within(first, last));
 }
 
-FrameSet Ingest::frame_set(ViewRange views, std::int64_t scan, std::uint64_t missing) const {
+FrameSet Ingest::frame_set(ViewRange const& views, std::int64_t scan, std::uint64_t missing) const {
   if (!store_) return {};
   References const& references = store_->references();
   FrameSet set{store_->layout(), scan, {}, missing, references.status(), references.levels()};

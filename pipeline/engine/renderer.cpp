@@ -23,6 +23,7 @@ constexpr std::size_t kMaxTurnovers = 8;
 /// The views to backproject, on each shard, to get from one snapshot's slice to the other's.
 std::vector<FilteredViews> difference(Snapshot const& before, Snapshot const& after) {
   std::vector<FilteredViews> result;
+  result.reserve(after.shards.size());
   for (ShardViews const& shard : after.shards) {
     result.push_back({shard.input.beam, shard.input.precision});
   }

@@ -27,6 +27,7 @@ std::vector<Queue*> compute_queues(std::span<ShardQueues> queues) {
 template <class Size>
 std::vector<SlotPool::Part> slot_parts(Layout const& layout, Size bytes_of) {
   std::vector<SlotPool::Part> parts;
+  parts.reserve(layout.bands.size());
   for (Band const& band : layout.bands) parts.push_back({band.backend, bytes_of(band)});
   return parts;
 }

@@ -20,13 +20,15 @@ struct View {
   std::optional<double> stated_angle_deg;  ///< Empty: the number times the angle step.
   Instant arrival;
   WallTime time;
-  /// Null for a frame that could not be stored, which still moves the window on.
   std::shared_ptr<ViewPixels> pixels;
+  /// It could not be stored, and has no pixels. It moves the window on until a newer view comes.
+  bool lost = false;
 
-  // The window sets these. The last two are in the span's unit: degrees, or frame numbers.
+  // The window sets these. Position and travel are in the span's unit: degrees, or frame numbers.
   double angle_deg = 0;
-  double position = 0;  ///< Signed and unwrapped.
-  double travel = 0;    ///< The length of the path so far, so it never falls.
+  double position = 0;            ///< Signed and unwrapped.
+  double travel = 0;              ///< The length of the path so far, so it never falls.
+  std::uint64_t lost_before = 0;  ///< Lost views whose place it took.
 };
 
 using Views = std::deque<View>;  ///< In order of number.

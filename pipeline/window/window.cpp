@@ -16,7 +16,7 @@ constexpr double kEnoughAfterSilence = 0.98;
 /// Positions count no more frame numbers than this for one jump, to keep their precision.
 constexpr std::uint64_t kLongestJump = 1'000'000'000;
 
-double extent(ViewRange views) {
+double extent(ViewRange const& views) {
   auto const [low, high] = std::ranges::minmax_element(views, {}, &View::position);
   return high->position - low->position;
 }
@@ -77,8 +77,16 @@ double Window::add(View view) {
       last_complete_.reset();
     }
   }
-  views_.insert(next, std::move(view));
-  if (newest) drop_repeat();
+  if (newest) {
+    if (!views_.empty() && views_.back().lost) {
+      view.lost_before += views_.back().lost_before + 1;
+      views_.pop_back();
+    }
+    views_.push_back(std::move(view));
+    drop_repeat();
+  } else if (!view.lost) {
+    views_.insert(next, std::move(view));
+  }
   return angle;
 }
 
@@ -175,7 +183,9 @@ double Window::views_per_degree() const {
   ViewRange const latest{first_after(views_, expired_), views_.end()};
   if (spec_.span_views || latest.empty()) return 0;
   double const arc = extent(latest);
-  return arc >= span() / 10 ? static_cast<double>(latest.size() - 1) / arc : 0;
+  std::uint64_t steps = 0;
+  for (View const& view : latest.next()) steps += 1 + view.lost_before;
+  return arc >= span() / 10 ? static_cast<double>(steps) / arc : 0;
 }
 
 }  // namespace halfturn

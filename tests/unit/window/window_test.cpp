@@ -19,7 +19,7 @@ using ::testing::HasSubstr;
 /// The first number, the last number and how many views there are.
 using Summary = std::array<std::uint64_t, 3>;
 
-Summary summary(ViewRange views) {
+Summary summary(ViewRange const& views) {
   return views.empty() ? Summary{}
                        : Summary{views.front().number, views.back().number, views.size()};
 }
@@ -164,6 +164,18 @@ TEST(Window, AStationarySampleIsBounded) {
     EXPECT_EQ(stage.current()[0], 0);
     EXPECT_EQ(stage.current()[1], 4999);
   }
+}
+
+TEST(Window, FramesThatCannotBeStoredMoveItOnAndTakeNoRoom) {
+  Stage stage;
+  stage.play(0, 100);
+  for (int i = 100; i < 250; ++i) {
+    stage.window.add(
+        {.number = static_cast<std::uint64_t>(i), .stated_angle_deg = i, .lost = true});
+  }
+  stage.progress.now += 50ms;
+  stage.advance();
+  EXPECT_EQ(summary(stage.window.held()), (Summary{69, 249, 32}));
 }
 
 TEST(Window, SpanInViewsAndInOtherArcs) {
