@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <cstdlib>
+#include <array>
 
 #include "gpu/cuda_queue.h"
 #include "pipeline/backend/cuda_module.h"
@@ -37,8 +37,6 @@ class CudaBackend final : public Backend {
              // On a card with a small cache, launches would cost more than the cache saves.
              .cache_bytes = std::max(card.cache_bytes * 2 / 3, std::size_t{16} << 20),
              .speeds = speeds_of(card)};
-    if (char const* tune = std::getenv("TUNE_CACHE"))
-      info_.cache_bytes = std::size_t(std::atoi(tune)) << 20;
   }
 
   BackendInfo const& info() const override { return info_; }

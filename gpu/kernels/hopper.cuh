@@ -29,7 +29,7 @@ class Barrier {
   /// Waits for the end of the current or the latest round of this parity.
   __device__ void wait(unsigned parity) {
     unsigned done = 0;
-    while (done == 0) {
+    while (done == 0) {  // NOLINT(bugprone-infinite-loop): the assembly sets it.
       asm volatile(
           "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, "
           "0, p; }"

@@ -26,7 +26,9 @@ __device__ inline void multiply_add(std::array<float, 4>& sums, FragmentA const&
 #endif
 }
 
-__device__ inline unsigned bits_of(__half2 pair) { return reinterpret_cast<unsigned const&>(pair); }
+__device__ inline unsigned bits_of(__half2 const& pair) {
+  return reinterpret_cast<unsigned const&>(pair);
+}
 __device__ inline __half2 halves_of(unsigned bits) {
   return reinterpret_cast<__half2 const&>(bits);
 }

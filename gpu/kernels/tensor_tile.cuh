@@ -13,7 +13,7 @@ inline constexpr int kBlockGroups = 8;  ///< Row groups of the views that a bloc
 /// Linear interpolation's weights for two neighbouring columns at signed `distances`, times
 /// `weight`. Weights that cannot be negative take one instruction, and others two.
 template <bool kSigned>
-__device__ unsigned interpolation_weights(__half2 distances, __half2 weight) {
+__device__ unsigned interpolation_weights(__half2 const& distances, __half2 const& weight) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
   __trap();
   return 0;
@@ -116,11 +116,9 @@ struct TensorTile {
         __half2 const rounded = __floats2half2_rn(sums.rows[i], sums.rows[i + 1]);
         return bits_of(__hmax2(__hmin2(rounded, limit), __hneg2(limit)));
       };
-      __stcs(reinterpret_cast<uint4*>(to), {pair(0), pair(2), pair(4), pair(6)});
+      *reinterpret_cast<uint4*>(to) = {pair(0), pair(2), pair(4), pair(6)};
     } else {
-      auto const& [a, b, c, d, e, f, g, h] = sums.rows;
-      __stcs(reinterpret_cast<float4*>(to), {a, b, c, d});
-      __stcs(reinterpret_cast<float4*>(to) + 1, {e, f, g, h});
+      *reinterpret_cast<RowGroup<float>*>(to) = sums;
     }
   }
 };

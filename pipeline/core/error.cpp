@@ -8,7 +8,8 @@ std::string format_bytes(double bytes) {
   if (bytes < 1024) return fmt::format("{:.0f} B", bytes);
   constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB"};
   std::size_t unit = 0;
-  for (bytes /= 1024; bytes >= 1024 && unit + 1 < kUnits.size(); bytes /= 1024) ++unit;
+  bytes /= 1024;
+  for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
   return fmt::format("{:.2f} {}", bytes, kUnits[unit]);
 }
 

@@ -177,8 +177,9 @@ void backproject_tilted(Workers& workers, Target const& target, std::span<Ray co
     std::array<float, kEdge * kEdge> sums{};
     bool in_views = false;
     for (int i = 0; i < kEdge * kEdge; ++i) {
-      double const row = target.row.at(tile.row + i / kEdge, tile.column + i % kEdge);
-      rows[i] = RowPair::at(row, layout.rows, target.nearest);
+      int const row = tile.row + i / kEdge;
+      rows[i] =
+          RowPair::at(target.row.at(row, tile.column + i % kEdge), layout.rows, target.nearest);
       in_views |= !rows[i].empty();
     }
     call_wide([&] {

@@ -61,14 +61,14 @@ struct PolarLines {
 
   /// How many of those images samples can reach.
   HALFTURN_HD int images(int cell) const {
-    return fabsf(centre(cell, 1)) < size / 2 + kReach ? 2 : 1;
+    return fabsf(centre(cell, 1)) < 0.5f * size + kReach ? 2 : 1;
   }
 
   /// A superset of the lines that reach the tile at (x, y). Take each index through `wrap`.
   HALFTURN_HD IndexRange lines_near(float x, float y) const {
     constexpr float kCorner = kReach * std::numbers::sqrt2_v<float> + 0.01f;
     float const radius = sqrtf(x * x + y * y);
-    if (radius > size / 2 + kCorner) return {0, 0};
+    if (radius > 0.5f * size + kCorner) return {0, 0};
     if (radius <= 1.5f * kCorner) return {0, count};
     float const per_radian = buckets * std::numbers::inv_pi_v<float>;
     float const middle = (y < 0 ? atan2f(-y, -x) : atan2f(y, x)) * per_radian;

@@ -37,7 +37,7 @@ struct Passes {
   int frames = 0;  ///< A power of two, so that few FFT plans serve batches of any size.
 };
 
-FilterSpec const& validated(FilterSpec const& spec) {
+FilterSpec validated(FilterSpec const& spec) {
   auto const [first_row, first_column, rows, columns, factor] = spec.sampling;
   if (factor < 1 || rows < 1 || columns < 1 || first_column < 0 || first_row < spec.raw_first_row ||
       first_column + std::int64_t{columns} * factor > spec.raw.columns ||

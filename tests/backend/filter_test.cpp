@@ -146,7 +146,7 @@ TEST_P(Filtering, PixelsWithoutAMeasurementAreFilledAlongTheRow) {
   flat[3] = 65535;
   Calibration const calibration(backend(), queue(), nullptr,
                                 mean_of<std::uint16_t>(format, {flat}));
-  double const a = std::log(2);
+  double const a = std::numbers::ln2;
 
   double const error =
       error_of<std::uint16_t>({format, 0, {0, 0, 1, 8, 1}, FbpFilter::kRamp}, calibration,
@@ -164,7 +164,7 @@ TEST_P(Filtering, BinningLeavesMarkersOut) {
   EXPECT_LT(error_of<std::uint32_t>({format, 0, {0, 0, 1, 2, 2}, FbpFilter::kRamp},
                                     plain_calibration<std::uint32_t>(format),
                                     {{kMarker, 110, 60, 60, kMarker, 110, 60, 60}},
-                                    {{{std::log(2), std::log(4)}}}),
+                                    {{{std::numbers::ln2, std::log(4)}}}),
             1e-5);
 }
 
