@@ -22,6 +22,9 @@ constexpr int kDirectSlab = 64;  // What the tensor-core kernels take at a time.
 /// the near ties.
 constexpr double kFourierMustWinBy = 1.15;
 
+/// It also keeps volumes of fewer voxel-view updates than this, which nobody waits for.
+constexpr double kLeastFourierUpdates = 1e9;
+
 /// Views binned `factor` times further, for `rows` slices of a preview.
 Sampling binned_sampling(Sampling sampling, int factor, int rows) {
   return {sampling.first_row, sampling.first_column, rows, std::max(1, sampling.columns / factor),
@@ -74,13 +77,14 @@ VolumePlan plan_volume(Backend const& backend, ParallelBeam const& beam, DType p
                   .sampling = binned_sampling(beam.sampling, spec.bin_factor, 0),
                   .precision = precision};
 
-  // Costs are for one slice, so that the choice is the same however a volume is cut into slabs.
   FourierSizes const sizes = fourier_sizes(backend, plan);
   double const direct = direct_seconds_per_slice(backend.info().speeds, plan, beam);
   double const fourier = fourier_seconds_per_slice(backend.info().speeds, sizes);
+  bool const worth_it =
+      fourier * kFourierMustWinBy<direct&& static_cast<double>(plan.grid.shape.count()) * max_views>
+                    kLeastFourierUpdates;
   bool const use_fourier =
-      spec.method == Method::kFourier ||
-      (spec.method == Method::kAuto && !nearest && fourier * kFourierMustWinBy < direct);
+      spec.method == Method::kFourier || (spec.method == Method::kAuto && !nearest && worth_it);
   plan.method = use_fourier ? Method::kFourier : Method::kDirect;
 
   int const slab = use_fourier ? sizes.slab_slices() : kDirectSlab;

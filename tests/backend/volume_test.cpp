@@ -95,7 +95,7 @@ TEST_P(Volumes, ThePlanCoversTheMemoryThatIsTaken) {
   }
 }
 
-TEST_P(Volumes, AutoTakesFourierForManyViewsWhateverTheSlab) {
+TEST_P(Volumes, AutoTakesFourierForLargeVolumesOfManyViews) {
   auto const method = [&](int rows, int views, Interpolation interpolation) {
     ParallelBeam const beam{{0, 0, rows, 512, 1}, 255.5};
     return plan_volume(backend(), beam, precision(), views,
@@ -104,7 +104,7 @@ TEST_P(Volumes, AutoTakesFourierForManyViewsWhateverTheSlab) {
   };
   EXPECT_EQ(method(64, 16, Interpolation::kLinear), Method::kDirect);
   EXPECT_EQ(method(64, 4096, Interpolation::kLinear), Method::kFourier);
-  EXPECT_EQ(method(1, 4096, Interpolation::kLinear), Method::kFourier);
+  EXPECT_EQ(method(1, 2048, Interpolation::kLinear), Method::kDirect);
   EXPECT_EQ(method(64, 4096, Interpolation::kNearest), Method::kDirect);
 }
 

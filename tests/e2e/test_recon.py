@@ -54,7 +54,7 @@ def real_scan(scans, name):
 @pytest.mark.parametrize("name", ["tooth", "pin"])
 def test_real_scans_match_an_independent_fbp(scans, tmp_path, name):
     path, scan = real_scan(scans, name)
-    voxels = Recon(path, "--rotation-axis", scan.axis, *DIRECT, folder=tmp_path).voxels
+    voxels = Recon(path, "--rotation-axis", scan.axis, folder=tmp_path).voxels
     expected = fbp(scan)
     save_picture(f"recon_{name}", voxels[len(voxels) * 2 // 3], expected[len(voxels) * 2 // 3])
     assert error(voxels, expected) < 0.03
