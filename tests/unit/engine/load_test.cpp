@@ -208,11 +208,11 @@ TEST_P(Load, ClientsAtRandomDoNotDisturbSeveralSources) {
       }
     }
   };
-  std::vector<std::jthread> clients;
-  for (unsigned seed = 0; seed < 4; ++seed) clients.emplace_back(meddle, seed);
-  std::vector<std::jthread> sources;
+  std::vector<std::jthread> clients(8);
+  for (unsigned seed = 0; seed < clients.size(); ++seed) clients[seed] = std::jthread(meddle, seed);
+  std::vector<std::jthread> sources(kSources);
   for (int source = 0; source < kSources; ++source) {
-    sources.emplace_back([&, source] {
+    sources[source] = std::jthread([&, source] {
       for (int i = 180 + source; i < kFrames; i += kSources) send(FrameType::kProjection, i, i);
     });
   }

@@ -2,6 +2,7 @@
 #include <future>
 
 #include "pipeline/engine/device_volume.h"
+#include "pipeline/engine/renderer.h"
 #include "tests/unit/engine/rig.h"
 
 namespace halfturn::testing {
@@ -132,6 +133,19 @@ TEST_P(Results, AWatchedSliceFollowsTheWindowWithoutDrift) {
   EXPECT_EQ(watch->problem(), "");
   EXPECT_LT(distance(values_of(*idle->next({})), slice({Axis::kY})), kRounding);
   EXPECT_FALSE(idle->next({}));
+}
+
+TEST_P(Results, AnUpdateBackprojectsOnlyTheViewsThatChanged) {
+  Renderer renderer(std::make_shared<PinnedPool>(shared_backend(), 0));
+  Canvas canvas;
+  send_references();
+  send_projections(0, 200);
+  renderer.draw(canvas, engine().snapshot(), kTilted);
+  phantom = discs_phantom(detector);
+  send_projections(200, 210);
+  Image const updated = renderer.draw(canvas, engine().snapshot(), kTilted);
+  EXPECT_EQ(canvas.changes, 22);  // Ten came, ten went, and each end has a view of another weight.
+  EXPECT_LT(distance(values_of(updated), values_of(engine().slice({kTilted}))), kRounding);
 }
 
 TEST_P(Results, AWatchMovesAndFollowsTheVolumesShape) {
