@@ -24,6 +24,7 @@ std::vector<std::unique_ptr<Feature>> make_features(FeatureContext const& contex
   features.push_back(make_acquisition_service(context));
   features.push_back(make_reconstruction_service(context));
   features.push_back(make_steering_feature(context, options.recorder));
+  features.push_back(make_axis_service(context));
   return features;
 }
 

@@ -88,6 +88,10 @@ std::string status_text(v1::Status const& status) {
                                volume.shape().slices(), volume.shape().rows(),
                                volume.shape().columns(), volume.units(), volume.rotation_axis()));
   }
+  if (auto const& axis = status.axis(); axis.settled()) {
+    line("axis", fmt::format("found with confidence {:.2f}; it has drifted by {:+.2f} columns",
+                             axis.latest().confidence(), axis.drift()));
+  }
   line("settings", fmt::format("revision {}:{}", status.settings_revision(),
                                changed_settings(status.settings())));
   for (auto const& shard : status.shards()) {

@@ -14,6 +14,7 @@ Command root_command() {
   root.subcommands.push_back(recon_command());
   root.subcommands.push_back(status_command());
   root.subcommands.push_back(set_command());
+  root.subcommands.push_back(axis_command());
   root.subcommands.push_back(slice_command());
   root.subcommands.push_back(volume_command());
   root.subcommands.push_back(monitor_command());

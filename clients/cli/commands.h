@@ -11,6 +11,7 @@ Command demo_command();
 Command serve_command();
 Command status_command();
 Command set_command();
+Command axis_command();
 Command slice_command();
 Command volume_command();
 Command simulate_command();

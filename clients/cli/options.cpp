@@ -23,6 +23,8 @@ std::string value_name(SettingInfo const& setting) {
       return fmt::format("{}", fmt::join(setting.choices, "|"));
     case SettingType::kInteger:
       return "N";
+    case SettingType::kText:
+      return "TEXT";
     default:
       return "NUMBER";
   }

@@ -16,13 +16,21 @@ namespace halfturn::cli {
 namespace {
 
 Options own_options() {
-  return {{.name = "--output",
-           .value = "OUT",
-           .help = "An .h5 file, or a folder for one TIFF a slice. An earlier output is replaced.",
-           .required = true},
-          {"--start-proj", "N", "The first projection to use, counted from 0.", "0"},
-          {"--end-proj", "N", "The projection to stop before. -1 is the end.", "-1"},
-          {"--verbose", "", "Show the plan, and the time that each stage took."}};
+  return {
+      {.name = "--output",
+       .value = "OUT",
+       .help = "An .h5 file, or a folder for one TIFF a slice. An earlier output is replaced.",
+       .required = true},
+      {"--start-proj", "N", "The first projection to use, counted from 0.", "0"},
+      {"--end-proj", "N", "The projection to stop before. -1 is the end.", "-1"},
+      {.name = "--reconstruction-type",
+       .help = "try writes one slice for each of many rotation axes, into the folder OUT.",
+       .fallback = "full",
+       .choices = {"full", "try"}},
+      {"--center-search-width", "COLUMNS", "How far try goes to each side of the axis.", "50"},
+      {"--center-search-step", "COLUMNS", "From one axis that try takes to the next.", "0.5"},
+      {"--nsino", "SHARE", "The slice that try makes: from 0, the first, to 1, the last.", "0.5"},
+      {"--verbose", "", "Show the plan, and the time that each stage took."}};
 }
 
 FileJob read_job(Arguments const& arguments, ScanInfo const& scan) {
@@ -33,6 +41,15 @@ FileJob read_job(Arguments const& arguments, ScanInfo const& scan) {
               .on_note = print_note};
   if (auto const end = arguments.integer("--end-proj", -1); end >= 0) {
     job.end_projection = static_cast<int>(end);
+  }
+  if (arguments.text("--reconstruction-type") == "try") {
+    job.sweep = {arguments.number("--center-search-width", 0),
+                 arguments.number("--center-search-step", 0.01)};
+    job.sweep_height = arguments.number("--nsino", 0, 1);
+  }
+  for (char const* flag : {"--center-search-width", "--center-search-step", "--nsino"}) {
+    if (job.sweep || !arguments.has(flag)) continue;
+    fail(ErrorCode::kInvalidArgument, "{} needs --reconstruction-type try", flag);
   }
   validate(job.settings);
   if (!scan.settings.empty()) {
@@ -88,6 +105,11 @@ void run(Arguments const& arguments) {
 
   FileResult const result = reconstruct_with_progress(*choice.backend, *scan, job);
   if (arguments.has("--verbose")) print_stages(result, opening_s);
+  if (auto const& axes = result.trial_axes; !axes.empty()) {
+    fmt::print("Wrote {}: {} slices, for axes from column {} to {}, each named after its own\n",
+               job.output.string(), axes.size(), axes.front(), axes.back());
+    return;
+  }
   VolumeDescription const& volume = result.volume;
   fmt::print(
       "Wrote {}: {} x {} x {} {} in {}, from {} views by {}, axis at column {}, in {:.2f} s\n",

@@ -30,6 +30,7 @@ void set(Arguments const& arguments) {
   for (auto const& setting : setting_table()) {
     if (arguments.has(fmt::format("--{}", setting.name))) keys.Add(setting.key());
   }
+  if (request.settings().rotation_axis_auto() == "auto") keys.Add("rotation_axis_auto");
   if (keys.empty()) request.clear_settings();
 
   auto const response = client::Client(connect(arguments)).update_settings(request);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <condition_variable>
 #include <thread>
 
+#include "pipeline/engine/axis_tracker.h"
 #include "pipeline/engine/encode.h"
 #include "pipeline/engine/ingest.h"
 #include "pipeline/engine/job_list.h"
@@ -58,6 +60,7 @@ struct Engine::Parts {
 
   void close() {
     stopping = true;
+    stop_resting.request_stop();
     bulletin.stop();
     inbox.close();
     staging->close();
@@ -93,7 +96,7 @@ struct Engine::Parts {
 
   /// Runs `work` on the renderer that one-off requests share.
   template <class Work>
-  Image render(Work work) {
+  auto render(Work work) {
     try {
       std::scoped_lock const lock(renderer_mutex);
       return work(renderer);
@@ -101,6 +104,26 @@ struct Engine::Parts {
       if (error.code() == ErrorCode::kDevice) bulletin.report_fault(error.what());
       throw;
     }
+  }
+
+  /// Trouble other than a fault only puts the search off.
+  void track_axis() {
+    try {
+      axis->track();
+    } catch (Error const& error) {
+      if (error.code() == ErrorCode::kDevice) throw;
+      if (!stopping) bulletin.log(Severity::kWarning, error.what());
+    }
+  }
+
+  /// Searches take at most a fifth of a core.
+  void track_axis_and_rest(std::stop_token const& stop) {
+    auto const start = std::chrono::steady_clock::now();
+    track_axis();
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(
+        lock, stop, 50ms + 4 * (std::chrono::steady_clock::now() - start), [] { return false; });
   }
 
   void require_fit(std::shared_ptr<Revision const> const& revision) const {
@@ -145,6 +168,8 @@ struct Engine::Parts {
 
   std::mutex renderer_mutex;
   Renderer renderer{results};
+  std::optional<AxisTracker> axis;
+  std::stop_source stop_resting;
   std::mutex settings_mutex;
   std::recursive_mutex step_mutex;
   std::mutex stop_mutex;
@@ -154,12 +179,22 @@ struct Engine::Parts {
 
 Engine::Engine(EngineOptions options) : parts_(std::make_unique<Parts>(std::move(options))) {
   Parts& parts = *parts_;
+  auto const adopt = [this](double axis) {
+    update_settings([&](Settings& settings) {
+      if (settings.axis_mode == AxisMode::kAuto) settings.rotation_axis = axis;
+    });
+  };
+  parts.axis.emplace(AxisTracker::Links{[this] { return settings(); },
+                                        [&parts] { return parts.current(); }, adopt},
+                     parts.results);
   if (!parts.options.threads) return;
   parts.threads.push_back(parts.loop([&parts] {
     if (!parts.ingest.step()) parts.inbox.wait(parts.ingest.patience());
   }));
   parts.threads.push_back(parts.loop([&parts] { parts.slices.wait(parts.slices.step()); }));
   parts.threads.push_back(parts.loop([&parts] { parts.publisher.step(1s); }));
+  parts.threads.push_back(
+      parts.loop([&parts] { parts.track_axis_and_rest(parts.stop_resting.get_token()); }));
 }
 
 Engine::~Engine() { stop(); }
@@ -176,6 +211,7 @@ void Engine::stop() {
 void Engine::step() {
   std::scoped_lock const lock(parts_->step_mutex);
   parts_->run_ingest();
+  parts_->track_axis();
   parts_->slices.step();
 }
 
@@ -262,9 +298,21 @@ std::shared_ptr<Revision const> Engine::update_settings(std::function<void(Setti
   return revision;
 }
 
-std::shared_ptr<Snapshot const> Engine::snapshot() { return parts_->current()->snapshot(); }
+std::shared_ptr<Snapshot const> Engine::snapshot() {
+  parts_->axis->settle();
+  return parts_->current()->snapshot();
+}
+
+AxisResult Engine::find_axis() {
+  auto const state = parts_->current();
+  if (state->refusal) throw Error(*state->refusal);
+  return parts_->render([&](Renderer& renderer) { return search_axis(state->window, renderer); });
+}
+
+std::optional<AxisTracking> Engine::axis_tracking() const { return parts_->axis->status(); }
 
 NamedSnapshot Engine::create_snapshot(std::string name) {
+  parts_->axis->settle();
   auto const state = parts_->current();
   auto snapshot = state->snapshot();
   Layout const& layout = *state->window.layout;

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pipeline/engine/axis.h"
 #include "pipeline/engine/engine_options.h"
 #include "pipeline/engine/job.h"
 #include "pipeline/engine/observers.h"
@@ -75,6 +76,12 @@ class Engine final : public FrameSink {
   /// The raw counts of one raw detector row (empty: the middle one) in each of the window's frames,
   /// in order of frame number. Without a dtype in `encoding`, as the detector sent them.
   Image sinogram(std::optional<int> row = {}, Encoding const& encoding = {});
+
+  /// Searches the window as it is now, and changes nothing. Throws as `snapshot` does.
+  AxisResult find_axis();
+
+  /// Empty unless `rotation-axis-auto` is on. Never waits for the device.
+  std::optional<AxisTracking> axis_tracking() const;
 
   /// Plans and allocates, or throws, before it returns. The job then runs on a thread of its own.
   std::shared_ptr<Job> start_volume(VolumeRequest const& request, std::shared_ptr<VolumeSink> sink,

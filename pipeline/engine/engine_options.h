@@ -19,6 +19,9 @@ struct EngineOptions {
   /// One shard for each, which takes an equal band of detector rows. A backend may appear twice.
   std::vector<std::shared_ptr<Backend>> backends;
   Settings settings;
+  /// The rows of its neighbours that a shard holds as well. Corrections that reach farther, as
+  /// phase retrieval does, are refused with the number that they need.
+  int shard_overlap_rows = 0;
 
   /// Pinned memory for frames on their way to the device. It is taken as needed, and always holds
   /// at least four frames.

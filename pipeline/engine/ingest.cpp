@@ -92,6 +92,7 @@ void Ingest::adopt(std::shared_ptr<Revision const> revision) {
   window_.configure(window_spec(revision_->settings));
   if (!store_) return;
   if (store_->adopt(make_layout(links_.options, revision_, store_->layout()->format))) {
+    restart_ring_estimate();
     forget_filtered();
   }
   must_calibrate_ |= markers;
@@ -233,6 +234,7 @@ void Ingest::discard(DiscardReason reason, std::string const& detail) {
 void Ingest::begin_scan() {
   advance_window(frame_time_, true);
   window_ = Window(window_.spec());
+  restart_ring_estimate();
   scan_ = *sequencer_.scan();
   dirty_ = true;
   links_.bulletin.log(Severity::kInfo, fmt::format("scan {} begins", scan_));
@@ -268,6 +270,7 @@ void Ingest::calibrate() {
   try {
     if (references.calibrate(revision_->settings.marker_pixels, calibrations_ + 1)) {
       ++calibrations_;
+      restart_ring_estimate();
       forget_filtered();
       CalibrationStatus const& status = references.status();
       links_.bulletin.log(Severity::kInfo,
@@ -284,6 +287,11 @@ void Ingest::calibrate() {
   dirty_ = true;
 }
 
+void Ingest::restart_ring_estimate() {
+  if (store_) store_->restart_filters();
+  learning_rings_ = revision_->settings.stripe_method == StripeMethod::kRunning;
+}
+
 void Ingest::forget_filtered() {
   auto const forget = [](Views const& views) {
     for (View const& view : views) {
@@ -295,7 +303,9 @@ void Ingest::forget_filtered() {
 }
 
 bool Ingest::can_filter() const {
-  return store_ && store_->layout()->resolved && store_->references().usable();
+  return store_ && store_->layout()->resolved &&
+         (store_->references().usable() ||
+          !store_->layout()->resolved->filter.corrections.needs_flats());
 }
 
 /// Filters more views than a step takes in, so that a refilter catches up with any stream. False
@@ -314,6 +324,15 @@ bool Ingest::filter_views() {
   };
   for (PendingSpan const& pending : spans_) filter(pending.span.views);
   filter(window_.held());
+  // The first views were corrected with an estimate from too few, so they get a second turn.
+  if (learning_rings_ && !unfiltered_) {
+    std::size_t const span = store_->layout()->span_views(window_.views_per_degree());
+    if (span > 0 && window_.held().size() >= span - span / 8) {
+      learning_rings_ = false;
+      forget_filtered();
+      unfiltered_ = true;
+    }
+  }
   return memory;
 }
 

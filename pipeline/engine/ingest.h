@@ -56,6 +56,7 @@ class Ingest {
   void advance_window(Instant now, bool impatient);
   void calibrate();
   void note_shortage(bool short_of_memory, bool last_try, Instant now);
+  void restart_ring_estimate();
   void forget_filtered();
   bool can_filter() const;
   bool filter_views();
@@ -94,6 +95,7 @@ class Ingest {
   bool dirty_ = true;     ///< The announced state is out of date.
   bool blocked_ = false;  ///< The last step lacked memory, so the next waits for all batches.
   bool unfiltered_ = false;
+  bool learning_rings_ = false;  ///< The running estimate has not seen a span yet.
   std::optional<Instant> short_since_;
   bool starved_ = false;  ///< Views cannot be filtered for lack of memory, and users are told.
 };

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "pipeline/engine/ingest.h"
+#include "pipeline/settings/corrections.h"
 
 namespace halfturn {
 namespace {
@@ -22,7 +23,9 @@ std::uint64_t Ingest::missing_among(ViewRange const& views) const {
 FrameSet Ingest::frame_set(ViewRange const& views, std::int64_t scan, std::uint64_t missing) const {
   if (!store_) return {};
   References const& references = store_->references();
-  FrameSet set{store_->layout(), scan, {}, missing, references.status(), references.levels()};
+  FrameSet set{
+      store_->layout(),         scan, {}, missing, references.status(), references.levels(),
+      references.calibrations()};
   set.frames.reserve(views.size());
   for (View const& view : views) {
     if (stored(view)) set.frames.push_back({view.number, view.angle_deg, view.time, *view.pixels});
@@ -47,7 +50,7 @@ std::optional<Error> Ingest::refusal() const {
                     window_.held().size(), format_bytes(layout.needs.view_slot),
                     format_bytes(memory.used), format_bytes(memory.budget)));
   }
-  if (!store_->references().usable()) return not_yet(store_->references().problem());
+  if (!can_filter()) return not_yet(store_->references().problem());
   if (std::ranges::any_of(window_.current(), stored)) return std::nullopt;
   if (!window_.held().empty()) {
     return not_yet(fmt::format("waiting for a complete span: {} views of it have come",
@@ -60,9 +63,14 @@ std::optional<Error> Ingest::refusal() const {
 }
 
 std::vector<std::string> Ingest::warnings() const {
-  std::vector<std::string> found;
+  std::vector<std::string> found = idle_settings(revision_->settings);
   if (!store_) return found;
   if (!store_->plan().refusal.empty()) found.push_back(store_->plan().refusal);
+  if (revision_->settings.stripe_method == StripeMethod::kRunning &&
+      links_.subscribers.wants_spans()) {
+    found.emplace_back(
+        "monitors can take the running ring estimate for a change: use remove-stripe-method ti");
+  }
   if (store_->plan().raw_on_host) {
     found.emplace_back("raw frames are kept on the host: the device has no room for them as well");
   }

@@ -7,17 +7,18 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/engine/references.h"
+#include "pipeline/engine/stripe_stage.h"
 
 namespace halfturn {
 namespace {
 
 constexpr std::size_t kMiB = std::size_t{1} << 20;
 
-Band make_band(std::shared_ptr<Backend> backend, int first, int end, FrameFormat const& format,
-               std::optional<ResolvedSettings> const& resolved) {
+Band make_band(std::shared_ptr<Backend> backend, int first, int end, int overlap,
+               FrameFormat const& format, std::optional<ResolvedSettings> const& resolved) {
   Band band{std::move(backend), first, end, resolved ? resolved->filter : FilterSpec{}};
-  band.filter.raw_first_row = first;
-  int const raw_end = std::min(format.rows, end + (1 << kMaxBinning) - 1);
+  band.filter.raw_first_row = std::max(0, first - overlap);
+  int const raw_end = std::min(format.rows, end + (1 << kMaxBinning) - 1 + overlap);
   band.filter.raw = {raw_end - band.filter.raw_first_row, format.columns, format.dtype};
 
   Sampling const whole = band.filter.sampling;
@@ -46,8 +47,10 @@ MemoryNeeds needs_of(EngineOptions const& options, Layout const& layout) {
     needs.raw_slot = std::max(needs.raw_slot, round_up<std::size_t>(band.filter.raw.bytes(), 256));
     std::size_t fixed = References::device_bytes(band.filter.raw);
     if (band.has_views()) {
-      needs.view_slot = std::max(needs.view_slot, band.filter.layout().bytes());
-      fixed += ViewFilter::device_bytes(*band.backend, band.filter);
+      // Stripe removal copies the window for the next result, while the last one's is still held.
+      std::size_t const copies = band.filter.needs_sinograms() ? 3 : 1;
+      needs.view_slot = std::max(needs.view_slot, copies * band.filter.layout().bytes());
+      fixed += copies * ViewFilter::device_bytes(*band.backend, band.filter);
     }
     needs.fixed = std::max(needs.fixed, fixed);
   }
@@ -80,7 +83,14 @@ std::shared_ptr<Layout const> make_layout(EngineOptions const& options,
   auto layout = std::make_shared<Layout>(Layout{std::move(revision), format});
   try {
     layout->resolved = resolve(layout->revision->settings, format, info.default_precision);
+    if (int const halo = layout->resolved->filter.halo_rows();
+        options.backends.size() > 1 && halo > options.shard_overlap_rows) {
+      fail(ErrorCode::kInvalidArgument,
+           "dezinger and retrieve-phase-method reach over {} rows, but shards overlap by only {}",
+           halo, options.shard_overlap_rows);
+    }
   } catch (Error const& error) {
+    layout->resolved.reset();
     layout->misfit = error.what();
   }
 
@@ -92,7 +102,15 @@ std::shared_ptr<Layout const> make_layout(EngineOptions const& options,
   };
   for (int shard = 0; shard < shards; ++shard) {
     layout->bands.push_back(make_band(options.backends[shard], border(shard), border(shard + 1),
-                                      format, layout->resolved));
+                                      options.shard_overlap_rows, format, layout->resolved));
+  }
+
+  if (layout->resolved && layout->resolved->filter.needs_sinograms()) {
+    std::vector<StripeStage::Shard> parts;
+    for (Band const& band : layout->bands) {
+      if (band.has_views()) parts.push_back({band.backend, band.filter});
+    }
+    layout->stripes = std::make_shared<StripeStage>(parts);
   }
 
   layout->needs = needs_of(options, *layout);
@@ -105,8 +123,9 @@ std::shared_ptr<Layout const> make_layout(EngineOptions const& options,
 }
 
 WindowSpec window_spec(Settings const& settings) {
-  return {settings.window_mode, settings.window_span_deg.value_or(WindowSpec{}.span_deg),
-          settings.window_views, settings.angle_step_deg};
+  double const span = settings.scan_type == ScanType::kOffsetAxis ? 360 : WindowSpec{}.span_deg;
+  return {settings.window_mode, settings.window_span_deg.value_or(span), settings.window_views,
+          settings.angle_step_deg};
 }
 
 std::size_t staging_bytes(EngineOptions const& options) {

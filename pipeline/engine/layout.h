@@ -12,6 +12,8 @@
 
 namespace halfturn {
 
+class StripeStage;
+
 /// One shard's rows.
 struct Band {
   std::shared_ptr<Backend> backend;
@@ -35,6 +37,7 @@ struct Layout {
   std::vector<Band> bands;  ///< Fewer than the backends where the detector has fewer rows.
   int batch_frames = 1;     ///< How many frames ingest takes at a time.
   MemoryNeeds needs;        ///< All but the number of views.
+  std::shared_ptr<StripeStage> stripes;  ///< Null unless stripes are removed.
 
   MemoryPlan plan(std::size_t views) const;
 

@@ -106,7 +106,7 @@ bool References::calibrate(bool marker_pixels, std::uint64_t number) {
     return false;
   }
   refusal_.clear();
-  calibrations_ = std::move(made);
+  calibrations_ = std::make_shared<std::vector<Calibration> const>(std::move(made));
   status_ = {number, darks.frames, flats.frames, bad, 0, flats.time};
   levels_ = {darks.level(), flats.level()};
   return true;

@@ -42,8 +42,11 @@ class References {
   /// Whether there are flats, and something has come since `calibrate`.
   bool changed() const { return changed_ && series_[0].frames > 0; }
 
-  bool usable() const { return !calibrations_.empty(); }
-  Calibration const& calibration(std::size_t band) const { return calibrations_[band]; }
+  bool usable() const { return calibrations_ != nullptr; }
+  /// One for each band. Null unless usable.
+  std::shared_ptr<std::vector<Calibration> const> const& calibrations() const {
+    return calibrations_;
+  }
   CalibrationStatus const& status() const { return status_; }
   BeamLevels levels() const { return levels_; }
 
@@ -66,7 +69,7 @@ class References {
   std::vector<Queue*> queues_;
   std::array<Series, 2> series_;  ///< Flats and darks.
   bool changed_ = false;
-  std::vector<Calibration> calibrations_;
+  std::shared_ptr<std::vector<Calibration> const> calibrations_;
   CalibrationStatus status_;
   BeamLevels levels_;
   std::string refusal_;

@@ -38,8 +38,9 @@ class Renderer {
   /// Raw rows `[first_row, first_row + rows)` of each frame, one frame below the other.
   Image raw_rows(FrameSet const& set, int first_row, int rows);
 
- private:
   Queue& queue_on(std::shared_ptr<Backend> const& backend);
+
+ private:
   void finish();
   void drain();
 

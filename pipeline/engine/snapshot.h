@@ -12,6 +12,8 @@
 
 namespace halfturn {
 
+class StripeStage;
+
 /// One backend's band of rows.
 struct ShardViews {
   std::shared_ptr<Backend> backend;
@@ -35,6 +37,9 @@ struct Snapshot {
   /// Keep the views' slots from being reused. An entry is the same in two snapshots exactly where
   /// the view's pixels are.
   std::vector<std::shared_ptr<void const>> slots;
+
+  /// Null in every snapshot that the engine hands out. Within it: what has yet to remove stripes.
+  std::shared_ptr<StripeStage> unfinished;
 };
 
 /// A span (by default a half-turn) whose last frame is in. It shares no frame with any other.

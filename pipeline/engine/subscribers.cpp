@@ -4,6 +4,7 @@
 
 #include "pipeline/core/channel.h"
 #include "pipeline/core/error.h"
+#include "pipeline/engine/stripe_stage.h"
 
 namespace halfturn {
 
@@ -53,7 +54,15 @@ class WatchHandle final : public SpanWatch {
   explicit WatchHandle(std::shared_ptr<Subscribers::Watch> watch) : watch_(std::move(watch)) {}
 
   std::optional<CompletedSpan> next(Duration timeout) override {
-    return next_of(watch_->items, timeout);
+    auto span = next_of(watch_->items, timeout);
+    try {
+      if (span) span->snapshot = finished(std::move(span->snapshot), StripeSteps::kLinear);
+    } catch (Error const& error) {
+      if (error.code() != ErrorCode::kResourceExhausted) throw;
+      ++watch_->lost;
+      return std::nullopt;
+    }
+    return span;
   }
   std::uint64_t skipped() const override { return watch_->lost; }
 

@@ -69,10 +69,16 @@ bool ViewStore::adopt(std::shared_ptr<Layout const> layout) {
   finish();
   filters_.clear();
   if (!before || !after || before->sampling != after->sampling ||
-      before->precision != after->precision) {
+      before->layout() != after->layout()) {
     view_slots_.reset();
   }
   return true;
+}
+
+void ViewStore::restart_filters() {
+  for (auto const& filter : filters_) {
+    if (filter) filter->forget();
+  }
 }
 
 void ViewStore::expect(std::size_t views) {
@@ -203,7 +209,8 @@ void ViewStore::submit(DeviceWork& work) {
     work.copied.push_back(queues_[i].copy->fence());
     compute.wait(work.copied.back());
     if (!items_[i].empty()) {
-      filters_[i]->apply(references_.calibration(i), items_[i]);
+      auto const& calibrations = references_.calibrations();
+      filters_[i]->apply(calibrations ? &(*calibrations)[i] : nullptr, items_[i]);
       compute.copy(clamped + i, filters_[i]->clamped_pixels(), sizeof *clamped);
       items_[i].clear();
     }

@@ -48,6 +48,9 @@ class ViewStore {
   /// Takes a layout of the same format. Returns whether it makes the filtered views out of date.
   bool adopt(std::shared_ptr<Layout const> layout);
 
+  /// Filters forget what they have learned from earlier frames.
+  void restart_filters();
+
   /// Plans for spans of this many views.
   void expect(std::size_t views);
 

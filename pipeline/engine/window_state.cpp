@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "pipeline/geometry/arc_weights.h"
+#include "pipeline/engine/stripe_stage.h"
 
 namespace halfturn {
 namespace {
@@ -41,23 +41,31 @@ Provenance FrameSet::provenance() const {
   return result;
 }
 
-double FrameSet::coverage() const { return arc_weights(angles_rad(frames)).coverage; }
+double FrameSet::coverage() const {
+  ViewWeighting const weighting =
+      layout && layout->resolved ? layout->resolved->weighting : ViewWeighting{};
+  return weighting.weigh(angles_rad(frames)).coverage;
+}
 
 std::shared_ptr<Snapshot const> FrameSet::snapshot() const {
   std::vector<double> const angles = angles_rad(frames);
-  ArcWeights const arcs = arc_weights(angles);
+  ArcWeights const arcs = layout->resolved->weighting.weigh(angles);
   auto result = std::make_shared<Snapshot>(Snapshot{*layout->resolved, provenance()});
   result->provenance.coverage = arcs.coverage;
+  result->unfinished = layout->stripes;
   result->slots.reserve(frames.size());
   result->transmissions.reserve(frames.size());
+  FrameCorrections const& corrections = result->resolved.filter.corrections;
+  BeamLevels const beam = corrections.flat_correction ? levels : BeamLevels{0, 1};
   for (HeldFrame const& frame : frames) {
     result->slots.push_back(frame.pixels.filtered);
-    result->transmissions.push_back(levels.transmission(frame.pixels.level));
+    result->transmissions.push_back(corrections.minus_log ? beam.transmission(frame.pixels.level)
+                                                          : 1);
   }
   for (std::size_t index = 0; index < layout->bands.size(); ++index) {
     Band const& band = layout->bands[index];
     if (!band.has_views()) continue;
-    FilteredViews input{{band.filter.sampling, result->resolved.beam.axis_column},
+    FilteredViews input{{band.filter.view_sampling(), result->resolved.beam.axis_column},
                         band.filter.precision};
     input.views.reserve(frames.size());
     for (std::size_t i = 0; i < frames.size(); ++i) {
@@ -72,7 +80,7 @@ std::shared_ptr<Snapshot const> FrameSet::snapshot() const {
 std::shared_ptr<Snapshot const> WindowState::snapshot() const {
   if (refusal) throw Error(*refusal);
   std::scoped_lock const lock(mutex_);
-  if (!snapshot_) snapshot_ = window.snapshot();
+  if (!snapshot_) snapshot_ = finished(window.snapshot());
   return snapshot_;
 }
 

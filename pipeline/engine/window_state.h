@@ -44,12 +44,13 @@ struct FrameSet {
   std::uint64_t missing = 0;
   CalibrationStatus calibration;
   BeamLevels levels;
+  std::shared_ptr<std::vector<Calibration> const> calibrations;  ///< For each band. May be null.
 
   /// Without the coverage, which is slow to work out. There is at least one frame.
   Provenance provenance() const;
   double coverage() const;
 
-  /// Every frame has been filtered.
+  /// Every frame has been filtered. The result is yet to be `finished`.
   std::shared_ptr<Snapshot const> snapshot() const;
 };
 

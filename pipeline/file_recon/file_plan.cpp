@@ -1,6 +1,7 @@
 #include "pipeline/file_recon/file_plan.h"
 
 #include "pipeline/core/error.h"
+#include "pipeline/preprocess/stripe_remover.h"
 
 namespace halfturn {
 namespace {
@@ -53,8 +54,9 @@ class Planner {
       fail(ErrorCode::kResourceExhausted,
            "{} views of {} columns need {} for {} slices at a time, but the memory budget leaves "
            "{}: raise memory-budget, or use binning",
-           views_, settings_.beam.sampling.columns, format_bytes(static_cast<double>(needed(plan))),
-           plan.band_slices(), format_bytes(static_cast<double>(available_)));
+           views_, settings_.filter.sampling.columns,
+           format_bytes(static_cast<double>(needed(plan))), plan.band_slices(),
+           format_bytes(static_cast<double>(available_)));
     }
     return plan;
   }
@@ -72,7 +74,9 @@ class Planner {
     int const block = round_up(ceil_div(scan_.block_rows, factor()), kGroupRows);
     std::size_t const block_row_bytes = scan_.format.row_bytes() * factor() * scan_.block_frames;
     bool const fits_a_slot = block_row_bytes * kFullSlab <= kLargestSlotBytes;
-    return std::min(slices(), fits_a_slot ? round_up(kFullSlab, block) : block);
+    // The halo is read and corrected again for each band, so it is kept to a third of the work.
+    int const least = round_up(4 * settings_.filter.halo_rows() / factor(), block);
+    return std::min(slices(), std::max(least, fits_a_slot ? round_up(kFullSlab, block) : block));
   }
 
   FilePlan with_band(int band) const {
@@ -83,7 +87,8 @@ class Planner {
                   .filter = settings_.filter,
                   .bands = ceil_div(slices(), band),
                   .slab_slices = std::min(band, kFullSlab)};
-    plan.filter.raw.rows = band * factor();
+    plan.filter.raw.rows =
+        std::min(scan_.format.rows, band * factor() + 2 * settings_.filter.halo_rows());
     plan.filter.sampling.first_row = 0;
     plan.filter.sampling.rows = band;
     plan.input = input_ring(plan.filter.raw);
@@ -95,6 +100,7 @@ class Planner {
     plan.device_bytes = views_ * plan.filter.layout().bytes() + plan.input.bytes() +
                         2 * slab_bytes + volume_.scratch_bytes +
                         ViewFilter::device_bytes(backend_, plan.filter) +
+                        StripeRemover::device_bytes(backend_, plan.filter, views_) +
                         2 * ReferenceMean::device_bytes(rows, columns) +
                         plan.bands * (Calibration::device_bytes(rows, columns) + 512);
     plan.device_bytes += plan.device_bytes / 64 + 16384;  // Allocations are rounded up.

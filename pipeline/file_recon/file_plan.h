@@ -22,7 +22,7 @@ struct RingPlan {
 struct FilePlan {
   VolumePlan volume;
   /// For any band, with its first row as row 0. All bands are of one height: the last one overlaps
-  /// the one before it.
+  /// the one before it. So are the raw rows that are read for them, halo included.
   FilterSpec filter;
   int bands = 1;
   int slab_slices = 1;

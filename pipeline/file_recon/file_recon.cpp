@@ -8,9 +8,12 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/file_recon/band_reader.h"
+#include "pipeline/file_recon/file_axis.h"
 #include "pipeline/file_recon/slab_writer.h"
 #include "pipeline/geometry/arc_weights.h"
+#include "pipeline/preprocess/stripe_remover.h"
 #include "pipeline/settings/attributes.h"
+#include "pipeline/settings/corrections.h"
 #include "pipeline/settings/table.h"
 
 namespace halfturn {
@@ -32,7 +35,50 @@ std::vector<int> chosen_projections(ScanInfo const& scan, FileJob const& job) {
          "start-proj {} and end-proj {} do not choose a range of the file's {} projections",
          job.start_projection, end, all.size());
   }
-  return {all.begin() + job.start_projection, all.begin() + end};
+  std::vector<int> chosen(all.begin() + job.start_projection, all.begin() + end);
+  ViewWeighting const weighting{.blocked = job.settings.blocked_views};
+  std::erase_if(chosen, [&](int frame) {
+    return weighting.blocks(to_radians(scan.frames[frame].angle_deg));
+  });
+  if (chosen.empty()) fail(ErrorCode::kInvalidArgument, "blocked-views leaves no projection");
+  return chosen;
+}
+
+/// The job with its axis found, if it is to be, and for a sweep, cropped to the one slice.
+FileJob prepared(Backend& backend, ScanReader const& scan, FileJob job) {
+  FilterSpec const spec = resolve(job.settings, scan.info().format, DType::kFloat32).filter;
+  std::vector<std::string> notes = idle_settings(job.settings);
+  if (job.settings.axis_mode == AxisMode::kAuto) {
+    AxisEstimate const found =
+        find_file_axis(backend, scan, chosen_projections(scan.info(), job), spec);
+    if (!found.axis) {
+      fail(ErrorCode::kFailedPrecondition,
+           "rotation-axis is auto, but it cannot tell: {}. Give a column, or look for one with "
+           "--reconstruction-type try",
+           found.doubt);
+    }
+    job.settings.rotation_axis = found.axis;
+    notes.push_back(fmt::format("found the rotation axis at column {}, with confidence {:.2f}",
+                                *found.axis, found.confidence));
+  }
+  if (Settings const& used = job.settings; used.phase_method != PhaseMethod::kNone) {
+    notes.push_back(fmt::format(
+        "retrieving phase at {:.6g} keV over {:.6g} mm, which smooths over {:.3g} pixels",
+        *used.energy_kev, *used.propagation_distance_mm, spec.corrections.phase_length));
+  }
+  if (job.settings.stripe_method == StripeMethod::kRunning) {
+    job.settings.stripe_method = StripeMethod::kTitarenko;
+    notes.emplace_back("a file has all its views at hand, so remove-stripe-method running is ti");
+  }
+  if (job.sweep) {
+    auto const slice = static_cast<int>(job.sweep_height * spec.sampling.rows);
+    job.settings.start_row =
+        spec.sampling.band(std::clamp(slice, 0, spec.sampling.rows - 1), 1).first_row;
+    job.settings.end_row = job.settings.start_row + spec.sampling.factor;
+    job.settings.reconstruction_algorithm = Method::kDirect;
+  }
+  if (job.on_note) std::ranges::for_each(notes, job.on_note);
+  return job;
 }
 
 /// For a scan without flats: 1 where it looks normalised, and else what its air seems to read.
@@ -64,15 +110,26 @@ class FileReconstruction {
     for (int const frame : projections_) {
       angles_rad_.push_back(to_radians(scan.info().frames[frame].angle_deg));
     }
-    weights_ = arc_weights(angles_rad_);
+    if (!uses_references()) {
+      darks_.clear();
+      flats_.clear();
+    }
+    if (job.sweep) {
+      trial_axes_ = trial_axes(*job.sweep, settings_.beam.axis_column, settings_.filter.sampling);
+    }
+    weights_ = settings_.weighting.weigh(angles_rad_);
     if (weights_.coverage < kLeastQuietCoverage) {
-      note(fmt::format("the angles cover only {:.0f}% of a half-turn", 100 * weights_.coverage));
+      note(fmt::format("the angles cover only {:.0f}% of a {}", 100 * weights_.coverage,
+                       settings_.weighting.whole_turn ? "turn" : "half-turn"));
     }
   }
 
   FileResult run() {
     FileResult result{describe(), plan_, views()};
-    auto const output = make_volume_writer(job_.output, result.volume);
+    result.trial_axes = trial_axes_;
+    auto const output = job_.sweep ? make_sweep_writer(job_.output, result.volume,
+                                                       job_.settings.start_row, trial_axes_)
+                                   : make_volume_writer(job_.output, result.volume);
     write_slices(*output, result.times);
     throw_if_stopped();
     Stopwatch watch;
@@ -84,6 +141,11 @@ class FileReconstruction {
  private:
   int views() const { return static_cast<int>(projections_.size()); }
 
+  bool uses_references() const {
+    FrameCorrections const& corrections = settings_.filter.corrections;
+    return corrections.needs_flats() || (corrections.flat_correction && !flats_.empty());
+  }
+
   void note(std::string const& text) const {
     if (job_.on_note) job_.on_note(text);
   }
@@ -93,8 +155,10 @@ class FileReconstruction {
   }
 
   void advance(std::size_t bytes) {
-    std::size_t const total = plan_.filter.raw.bytes() * views() * plan_.bands +
-                              plan_.volume.slice_bytes() * plan_.volume.grid.shape.slices;
+    std::size_t const total =
+        plan_.filter.raw.bytes() * views() * plan_.bands +
+        plan_.volume.slice_bytes() *
+            std::max<std::size_t>(plan_.volume.grid.shape.slices, trial_axes_.size());
     std::size_t const done = bytes_done_ += bytes;
     if (job_.on_progress) {
       job_.on_progress(static_cast<std::int64_t>(done), static_cast<std::int64_t>(total));
@@ -125,17 +189,22 @@ class FileReconstruction {
     return settings_.beam.sampling.band(plan_.first_slice_of(band), plan_.band_slices());
   }
 
+  int raw_first_row(int band) const {
+    return std::clamp(sampling_of(band).first_row - plan_.filter.halo_rows(), 0,
+                      scan_.info().format.rows - plan_.filter.raw.rows);
+  }
+
   /// Every band's references come first, so that unusable ones are found before the long work.
   std::vector<BandRequest> requests() const {
     FrameFormat references = plan_.filter.raw;
     references.dtype = scan_.info().reference_dtype;
     std::vector<BandRequest> all;
-    for (int band = 0; band < plan_.bands; ++band) {
-      all.push_back({darks_, sampling_of(band).first_row, references});
-      all.push_back({flats_, sampling_of(band).first_row, references});
+    for (int band = 0; band < plan_.bands && uses_references(); ++band) {
+      all.push_back({darks_, raw_first_row(band), references});
+      all.push_back({flats_, raw_first_row(band), references});
     }
     for (int band = 0; band < plan_.bands; ++band) {
-      all.push_back({projections_, sampling_of(band).first_row, plan_.filter.raw});
+      all.push_back({projections_, raw_first_row(band), plan_.filter.raw});
     }
     return all;
   }
@@ -155,6 +224,7 @@ class FileReconstruction {
   }
 
   std::vector<Calibration> calibrate(BandReader& reader, Queue& queue) const {
+    if (!uses_references()) return {};
     auto const [rows, columns, dtype] = plan_.filter.raw;
     ReferenceMean darks(backend_, rows, columns, plan_.filter.marker_pixels);
     ReferenceMean flats(backend_, rows, columns, plan_.filter.marker_pixels);
@@ -177,6 +247,15 @@ class FileReconstruction {
     return calibrations;
   }
 
+  void sweep(FilteredViews input, Queue& queue, VolumeReconstructor& reconstructor,
+             SlabWriter& writer) const {
+    for (int i = 0; i < std::ssize(trial_axes_); ++i) {
+      throw_if_stopped();
+      input.beam.axis_column = trial_axes_[i];
+      writer.produce(queue, i, 1, [&](void* voxels) { reconstructor.run(input, 0, 1, voxels); });
+    }
+  }
+
   void write_slices(VolumeWriter& output, FileTimes& times) {
     Stopwatch watch;
     auto const queue = backend_.make_queue(Priority::kBackground);
@@ -185,27 +264,39 @@ class FileReconstruction {
     std::size_t const view_bytes = plan_.filter.layout().bytes();
     Buffer const held = backend_.allocate(view_bytes * views(), Memory::kDevice);
     ViewFilter filter(backend_, *queue, plan_.filter);
+    std::optional<StripeRemover> stripes;
+    if (plan_.filter.needs_sinograms()) stripes.emplace(backend_, *queue, plan_.filter, views());
     VolumeReconstructor reconstructor(backend_, *queue, plan_.volume);
     SlabWriter writer(backend_, output, plan_, [this](std::size_t bytes) { advance(bytes); });
     DrainOnExit const drain(*queue);
     FilteredViews input{settings_.beam, plan_.filter.precision};
+    std::vector<void*> slots;
     for (int i = 0; i < views(); ++i) {
-      input.views.push_back(
-          {held.data() + i * view_bytes, angles_rad_[i], weights_.weights_rad[i]});
+      input.views.push_back({slots.emplace_back(held.data() + i * view_bytes), angles_rad_[i],
+                             weights_.weights_rad[i]});
     }
     double const setup_s = watch.lap();
 
     std::vector<FilterItem> items;
     for (int band = 0, next_slice = 0; band < plan_.bands; ++band) {
+      filter.move_to(raw_first_row(band), sampling_of(band).first_row);
       reader.take(*queue, [&](std::size_t first, std::span<void const* const> frames) {
         throw_if_stopped();
         items.clear();
         for (void const* frame : frames)
           items.push_back({frame, held.data() + first++ * view_bytes});
-        filter.apply(calibrations[band], items);
+        filter.apply(calibrations.empty() ? nullptr : &calibrations[band], items);
         advance(frames.size() * plan_.filter.raw.bytes());
       });
+      if (stripes) {
+        stripes->apply(slots, slots);
+        filter.finish(slots);
+      }
       input.beam.sampling = sampling_of(band);
+      if (job_.sweep) {
+        sweep(input, *queue, reconstructor, writer);
+        break;
+      }
       for (int const end = plan_.first_slice_of(band) + plan_.band_slices(); next_slice < end;) {
         throw_if_stopped();
         int const count = std::min(plan_.slab_slices, end - next_slice);
@@ -234,6 +325,7 @@ class FileReconstruction {
   ResolvedSettings settings_;
   FilePlan plan_;
   std::vector<double> angles_rad_;
+  std::vector<double> trial_axes_;
   ArcWeights weights_;
   std::atomic<std::size_t> bytes_done_ = 0;
 };
@@ -243,6 +335,14 @@ class FileReconstruction {
 Settings settings_from(ScanInfo const& scan) {
   Settings settings;
   settings.pixel_size_um = scan.pixel_size_um.value_or(0);
+  for (auto const& [name, value] :
+       {std::pair{"energy", scan.energy_kev},
+        std::pair{"propagation-distance", scan.propagation_distance_mm}}) {
+    try {
+      if (value) set_setting(settings, name, *value);
+    } catch (Error const&) {  // NOLINT(bugprone-empty-catch): a value out of range is junk.
+    }
+  }
   for (auto const& [key, text] : scan.settings) {
     try {
       SettingInfo const& setting = find_setting(key);
@@ -252,12 +352,14 @@ Settings settings_from(ScanInfo const& scan) {
            error.what());
     }
   }
+  // A recording's axis is the one that was in use, however it had been come by.
+  if (settings.rotation_axis) settings.axis_mode = AxisMode::kManual;
   return settings;
 }
 
 FileResult reconstruct_file(Backend& backend, ScanReader const& scan, FileJob const& job,
                             std::stop_token const& stop) {
-  return FileReconstruction(backend, scan, job, stop).run();
+  return FileReconstruction(backend, scan, prepared(backend, scan, job), stop).run();
 }
 
 }  // namespace halfturn

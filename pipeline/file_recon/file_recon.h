@@ -7,6 +7,7 @@
 #include <stop_token>
 #include <string>
 
+#include "pipeline/axis/sweep.h"
 #include "pipeline/backend/backend.h"
 #include "pipeline/file_recon/file_plan.h"
 #include "pipeline/io/scan_reader.h"
@@ -21,6 +22,9 @@ struct FileJob {
   std::string source;  ///< The scan's name, to be stored with the volume.
   int start_projection = 0;
   std::optional<int> end_projection;  ///< Exclusive.
+  /// Instead of a volume: one slice for each of many axes around the settings' own.
+  std::optional<AxisSweep> sweep;
+  double sweep_height = 0.5;  ///< That slice: from 0, the crop's first, to 1, its last.
   /// Is told of every guess and doubt.
   std::function<void(std::string const&)> on_note;
   /// Is given the bytes read and written so far, and in all. It is called from several threads.
@@ -44,10 +48,11 @@ struct FileResult {
   FilePlan plan;
   int views = 0;
   FileTimes times;
+  std::vector<double> trial_axes;  ///< Of a sweep.
 };
 
-/// What the file itself says, for the user's choices to be laid over: its pixel size, or all the
-/// settings of one of our recordings.
+/// What the file itself says, for the user's choices to be laid over: its pixel size, energy and
+/// distance, or all the settings of one of our recordings.
 Settings settings_from(ScanInfo const& scan);
 
 /// Reconstructs from every view with the same steps as the live path, within the backend's free

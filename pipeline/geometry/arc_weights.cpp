@@ -22,8 +22,8 @@ double median(std::vector<double> values) {
   return *middle;
 }
 
-/// The scan's own step: the median distance between neighbouring angles before they are folded,
-/// which interleaves the half-turns of a longer scan at arbitrary distances.
+}  // namespace
+
 double usual_step(std::span<double const> angles_rad) {
   std::vector<double> sorted(angles_rad.begin(), angles_rad.end());
   std::sort(sorted.begin(), sorted.end());
@@ -34,8 +34,6 @@ double usual_step(std::span<double const> angles_rad) {
   }
   return steps.empty() ? to_radians(1) : median(std::move(steps));
 }
-
-}  // namespace
 
 ArcWeights arc_weights(std::span<double const> angles_rad) {
   std::size_t const count = angles_rad.size();
@@ -73,6 +71,28 @@ ArcWeights arc_weights(std::span<double const> angles_rad) {
     }
   }
   if (result.coverage > 1 - 1e-9) result.coverage = 1;
+  return result;
+}
+
+bool ViewWeighting::blocks(double angle_rad) const {
+  return std::ranges::any_of(blocked, [&](AngleRange const& range) {
+    double const beyond = angle_rad - range.first_rad + kSameDirectionRad;
+    return beyond - pi * std::floor(beyond / pi) <=
+           range.last_rad - range.first_rad + 2 * kSameDirectionRad;
+  });
+}
+
+ArcWeights ViewWeighting::weigh(std::span<double const> angles_rad) const {
+  std::vector<double> kept;
+  kept.reserve(angles_rad.size());
+  for (double const angle : angles_rad) {
+    if (!blocks(angle)) kept.push_back(whole_turn ? angle / 2 : angle);
+  }
+  ArcWeights const arcs = arc_weights(kept);
+  ArcWeights result{std::vector<double>(angles_rad.size()), arcs.coverage};
+  for (std::size_t i = 0, next = 0; i < angles_rad.size(); ++i) {
+    if (!blocks(angles_rad[i])) result.weights_rad[i] = arcs.weights_rad[next++];
+  }
   return result;
 }
 

@@ -126,6 +126,7 @@ std::optional<ScanContents> read_data_exchange(hdf5::Id file, ScanOptions const&
     scan.add({FrameType::kProjection, angles[i]}, projections, i);
   }
   scan.info.pixel_size_um = find_pixel_size_um(file);
+  scan.info.energy_kev = read_energy_kev(file, "/measurement/instrument/monochromator/energy");
   note_flat_exposure(file, scan.info.notes);
   return scan;
 }

@@ -137,6 +137,11 @@ std::optional<ScanContents> read_nxtomo(hdf5::Id file, ScanOptions const& option
   if (!info.pixel_size_um) {
     info.pixel_size_um = read_length_um(file, entry + "instrument/detector/x_pixel_size");
   }
+  info.energy_kev = read_energy_kev(file, entry + "instrument/beam/incident_energy");
+  if (!info.energy_kev) info.energy_kev = read_energy_kev(file, entry + "beam/incident_energy");
+  auto distance = read_length_um(file, entry + "sample/propagation_distance", "m");
+  if (!distance) distance = read_length_um(file, entry + "instrument/detector/distance", "mm");
+  if (distance) info.propagation_distance_mm = *distance / 1000;
   return scan;
 }
 

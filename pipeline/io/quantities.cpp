@@ -21,7 +21,6 @@ std::string unit_of(hdf5::Id dataset) {
 }
 
 std::optional<double> micrometres_in(std::string_view unit) {
-  if (unit.empty()) return 1;
   constexpr std::array<std::pair<std::string_view, double>, 7> kSymbols{{{"nm", 1e-3},
                                                                          {"um", 1},
                                                                          {"\u00b5m", 1},
@@ -60,12 +59,22 @@ std::optional<double> read_number(hdf5::Id parent, std::string const& path) {
   return values.front();
 }
 
-std::optional<double> read_length_um(hdf5::Id parent, std::string const& path) {
+std::optional<double> read_length_um(hdf5::Id parent, std::string const& path,
+                                     std::string_view usual_unit) {
   auto const value = read_number(parent, path);
   if (!value || *value <= 0) return std::nullopt;
-  auto const factor = micrometres_in(unit_of(hdf5::try_open_dataset(parent, path).id()));
+  std::string const unit = unit_of(hdf5::try_open_dataset(parent, path).id());
+  auto const factor = micrometres_in(unit.empty() ? usual_unit : unit);
   if (!factor) return std::nullopt;
   return *value * *factor;
+}
+
+std::optional<double> read_energy_kev(hdf5::Id parent, std::string const& path) {
+  auto const value = read_number(parent, path);
+  if (!value || *value <= 0) return std::nullopt;
+  std::string const unit = unit_of(hdf5::try_open_dataset(parent, path).id());
+  if (unit == "ev") return *value / 1000;
+  return unit.empty() || unit == "kev" ? value : std::nullopt;
 }
 
 std::vector<double> read_angles_deg(hdf5::Id dataset, int frames, std::vector<std::string>& notes) {

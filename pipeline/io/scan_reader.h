@@ -26,6 +26,8 @@ struct ScanInfo {
   /// In the order taken, where the file tells. Invalid and alignment frames are left out.
   std::vector<StoredFrame> frames;
   std::optional<double> pixel_size_um;  ///< At the sample.
+  std::optional<double> energy_kev;
+  std::optional<double> propagation_distance_mm;
   /// Reading any row of a projection costs as much as reading the whole block of this many rows
   /// that it lies in: 1, unless the file is compressed.
   int block_rows = 1;

@@ -3,12 +3,15 @@
 #include <cstdint>
 
 #include "pipeline/kernels/change_cells.h"
+#include "pipeline/kernels/correcting.h"
 #include "pipeline/kernels/filtering.h"
 #include "pipeline/kernels/fourier_steps.h"
 #include "pipeline/kernels/normalising.h"
 #include "pipeline/kernels/region_moments.h"
+#include "pipeline/kernels/stripes.h"
 #include "pipeline/kernels/view_binning.h"
 #include "pipeline/kernels/view_difference.h"
+#include "pipeline/kernels/view_planes.h"
 
 namespace halfturn {
 
@@ -24,6 +27,11 @@ using KernelCatalog = KernelList<
     Attenuation<std::uint8_t>, Attenuation<std::uint16_t>, Attenuation<std::uint32_t>,
     Attenuation<float>,
     PadLines, MultiplySpectra, StoreViews<Half>, StoreViews<float>,
+    Transmission<std::uint8_t>, Transmission<std::uint16_t>, Transmission<std::uint32_t>,
+    Transmission<float>, DezingAndBin, AirLevels, PadImages, MultiplyPaganin, Logarithm, WidenRows,
+    PackViews<Half>, PackViews<float>, UnpackViews<Half>, UnpackViews<float>,
+    CosineModes, ProjectModes, RowDetail, SubtractModes, AddToMean, SubtractProfile,
+    Restlessness, LargeStripes, AboveMedian, RowQuartiles, BridgeColumns, SortStep, EqualiseRanks,
     BinViews<Half>, BinViews<float>,
     SubtractViews<Half>, SubtractViews<float>, BlankZingers<Half>, BlankZingers<float>,
     SplitSignalAndNoise, HalveCells, TilePower, PoolNoise, FindPeaks, CropCells,

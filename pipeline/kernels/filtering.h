@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "pipeline/core/complex.h"
+#include "pipeline/kernels/gap_filling.h"
 #include "pipeline/kernels/normalising.h"
 #include "pipeline/kernels/view_layout.h"
 
@@ -28,9 +29,6 @@ HALFTURN_HD RowGroup<T> gather_group(Complex const* column, int length, Complex 
 /// Fills pixels that have no measurement, and pads each row with its edge values: the right one,
 /// then the left one, which the FFT wraps round. Over `{frames, groups, length}`.
 struct PadLines {
-  /// A longer run of pixels without a measurement reads as no attenuation.
-  static constexpr int kFillReach = 64;
-
   float const* attenuation;
   Extent3 shape;
   Complex* lines;
@@ -54,7 +52,7 @@ struct PadLines {
     if (unusual) {
       for (int row = 0; row < kGroupRows; ++row) {
         if (values[row] == kNoMeasurement) {
-          values[row] = between_neighbours(first + row * shape.columns, column);
+          values[row] = between_neighbours(first + row * shape.columns, shape.columns, column);
         } else if (fabsf(values[row]) >= clamp_level && column == i.column) {
           atomic_add(clamped_pixels, 1);
         }
@@ -65,26 +63,6 @@ struct PadLines {
     for (int line = 0; line < kGroupLines; ++line) {
       to[line * length] = {values[2 * line], values[2 * line + 1]};
     }
-  }
-
- private:
-  /// How far away the nearest measurement is in one direction, or 0 if there is none.
-  HALFTURN_HD int distance(float const* row, int column, int direction) const {
-    for (int d = 1; d <= kFillReach; ++d) {
-      int const at = column + direction * d;
-      if (at < 0 || at >= shape.columns) break;
-      if (row[at] != kNoMeasurement) return d;
-    }
-    return 0;
-  }
-
-  /// Looks only along the row, so that a result never depends on how rows were split up.
-  HALFTURN_HD float between_neighbours(float const* row, int column) const {
-    int const left = distance(row, column, -1);
-    int const right = distance(row, column, 1);
-    if (left == 0) return right == 0 ? 0 : row[column + right];
-    if (right == 0) return row[column - left];
-    return (row[column - left] * right + row[column + right] * left) / (left + right);
   }
 };
 

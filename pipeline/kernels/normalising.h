@@ -24,14 +24,22 @@ HALFTURN_HD bool is_measurement(Raw value, bool marker_pixels) {
   }
 }
 
-struct alignas(8) PixelMean {
+struct alignas(16) PixelMean {
   float mean;
   float count;
+  float highest = -FLT_MAX;
+  float next_highest = -FLT_MAX;
 };
 
 struct alignas(8) PixelCalibration {
   float dark;
   float gain;  ///< 1 / (flat - dark), or 0 for a bad pixel.
+};
+
+/// The counts by which one frame of each series stood out at a pixel.
+struct alignas(8) PixelSpikes {
+  float dark;
+  float flat;
 };
 
 /// Over `{1, rows, columns}`.
@@ -48,7 +56,11 @@ struct AddReference {
     PixelMean pixel = first ? PixelMean{0, 0} : means[at];
     if (is_measurement(frame[at], marker_pixels)) {
       pixel.count += 1;
-      pixel.mean += (static_cast<float>(frame[at]) - pixel.mean) / pixel.count;
+      auto const value = static_cast<float>(frame[at]);
+      pixel.mean += (value - pixel.mean) / pixel.count;
+      float const lesser = value < pixel.highest ? value : pixel.highest;
+      pixel.next_highest = lesser > pixel.next_highest ? lesser : pixel.next_highest;
+      pixel.highest = value > pixel.highest ? value : pixel.highest;
     }
     means[at] = pixel;
   }
@@ -62,6 +74,7 @@ struct BuildCalibration {
   std::uint64_t* bad_pixels;
   int columns;
   int counted_rows;
+  PixelSpikes* spikes;
 
   HALFTURN_HD void operator()(Index3 i) const {
     std::int64_t const at = std::int64_t{i.row} * columns + i.column;
@@ -73,6 +86,21 @@ struct BuildCalibration {
                       beam > 1e-6f * fabsf(flat.mean) + 1e-30f;
     calibration[at] = good ? PixelCalibration{dark.mean, 1 / beam} : PixelCalibration{0, 0};
     if (!good && i.row < counted_rows) atomic_add(bad_pixels, 1);
+    spikes[at] = good ? PixelSpikes{above_others(dark), above_others(flat)} : PixelSpikes{0, 0};
+    if (good && flat.count == 1) spikes[at].flat = above_neighbours(flats + at, i.column);
+  }
+
+ private:
+  HALFTURN_HD static float above_others(PixelMean const& pixel) {
+    if (pixel.count < 2) return 0;
+    float const others = (pixel.mean * pixel.count - pixel.highest) / (pixel.count - 1);
+    bool const alone = pixel.highest - others > 4 * (pixel.next_highest - others);
+    return alone ? pixel.highest - others : 0;
+  }
+
+  HALFTURN_HD float above_neighbours(PixelMean const* flat, int column) const {
+    if (column == 0 || column == columns - 1) return 0;
+    return flat->mean - (flat[-1].mean > flat[1].mean ? flat[-1].mean : flat[1].mean);
   }
 };
 

@@ -26,7 +26,10 @@ void ReferenceMean::add(Queue& queue, void const* pixels, DType dtype) {
 
 Calibration::Calibration(Backend& backend, Queue& queue, ReferenceMean const* darks,
                          ReferenceMean const& flats, int overlap_rows)
-    : rows_(flats.rows_), columns_(flats.columns_) {
+    : rows_(flats.rows_),
+      columns_(flats.columns_),
+      darks_(darks != nullptr ? darks->frames() : 0),
+      flats_(flats.frames()) {
   if (flats.frames() == 0) fail(ErrorCode::kFailedPrecondition, "there is no flat yet");
   bool const has_darks = darks != nullptr && darks->frames() > 0;
   if (has_darks && (darks->rows_ != rows_ || darks->columns_ != columns_)) {
@@ -34,22 +37,28 @@ Calibration::Calibration(Backend& backend, Queue& queue, ReferenceMean const* da
          darks->rows_, darks->columns_, rows_, columns_);
   }
   pixels_ = backend.allocate(device_bytes(rows_, columns_), Memory::kDevice);
-  // The count of bad pixels lies after the last pixel.
+  // The count of bad pixels lies after the last pixel, and the spikes after that.
   auto* count = pixels_.as<std::uint64_t>() + std::int64_t{rows_} * columns_;
   static_assert(sizeof(PixelCalibration) == sizeof *count);
 
   DrainOnExit const drain(queue);
   queue.fill_zero(count, sizeof *count);
-  queue.map({1, rows_, columns_},
-            BuildCalibration{has_darks ? darks->means_.as<PixelMean>() : nullptr,
-                             flats.means_.as<PixelMean>(), pixels_.as<PixelCalibration>(), count,
-                             columns_, rows_ - overlap_rows});
+  queue.map(
+      {1, rows_, columns_},
+      BuildCalibration{has_darks ? darks->means_.as<PixelMean>() : nullptr,
+                       flats.means_.as<PixelMean>(), pixels_.as<PixelCalibration>(), count,
+                       columns_, rows_ - overlap_rows, reinterpret_cast<PixelSpikes*>(count + 1)});
   queue.copy(&bad_pixels_, count, sizeof *count);
   queue.finish();
 }
 
 std::size_t Calibration::device_bytes(int rows, int columns) {
-  return sizeof(PixelCalibration) * rows * columns + sizeof(std::uint64_t);
+  return (sizeof(PixelCalibration) + sizeof(PixelSpikes)) * rows * columns + sizeof(std::uint64_t);
+}
+
+PixelSpikes const* Calibration::spikes() const {
+  return reinterpret_cast<PixelSpikes*>(pixels_.as<std::uint64_t>() +
+                                        std::int64_t{rows_} * columns_ + 1);
 }
 
 void require_usable_references(std::int64_t bad_pixels, std::int64_t pixels) {

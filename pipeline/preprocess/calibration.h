@@ -7,6 +7,8 @@
 
 namespace halfturn {
 
+struct PixelSpikes;
+
 /// The running mean of one series of darks or flats, on the device. Each pixel averages only its
 /// valid values. All calls for one mean use the same queue.
 class ReferenceMean {
@@ -50,14 +52,20 @@ class Calibration {
 
   int rows() const { return rows_; }
   int columns() const { return columns_; }
+  int darks() const { return darks_; }
+  int flats() const { return flats_; }
   std::int64_t bad_pixels() const { return bad_pixels_; }
 
   /// In device memory, for kernels.
   void const* pixels() const { return pixels_.data(); }
 
+  PixelSpikes const* spikes() const;
+
  private:
   int rows_;
   int columns_;
+  int darks_;
+  int flats_;
   std::int64_t bad_pixels_ = 0;
   Buffer pixels_;
 };

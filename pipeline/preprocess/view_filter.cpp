@@ -4,9 +4,11 @@
 #include <bit>
 #include <cmath>
 
+#include "pipeline/kernels/correcting.h"
 #include "pipeline/kernels/filtering.h"
 #include "pipeline/kernels/storage_type.h"
 #include "pipeline/preprocess/raw_type.h"
+#include "pipeline/preprocess/view_planes.h"
 
 namespace halfturn {
 namespace {
@@ -15,7 +17,9 @@ namespace {
 /// or a large one in even parts.
 struct Passes {
   Passes(BackendInfo const& info, FilterSpec const& spec)
-      : length(padded_length(spec.sampling.columns)), columns(spec.sampling.columns) {
+      : length(padded_length(spec.layout().columns)),
+        columns(spec.sampling.columns),
+        offset(spec.offset_axis.has_value()) {
     int const frame_groups = spec.layout().groups();
     int const fitting =
         static_cast<int>(std::max<std::size_t>(1, info.cache_bytes / group_bytes()));
@@ -29,13 +33,27 @@ struct Passes {
   std::size_t attenuation_bytes() const {
     return sizeof(float) * kGroupRows * columns * groups * frames;
   }
+  std::size_t widened_bytes() const { return offset ? 2 * attenuation_bytes() : 0; }
   FftShape fft(int count) const { return {1, length, count * groups * kGroupLines}; }
 
   int length;
   int columns;
+  bool offset;
   int groups = 0;  ///< Of each frame.
   int frames = 0;  ///< A power of two, so that few FFT plans serve batches of any size.
 };
+
+bool is_running(FilterSpec const& spec) { return spec.stripes.method == StripeMethod::kRunning; }
+
+/// Gaps must be filled before rows are faded or averaged, and the corrector does that.
+bool needs_corrector(FilterSpec const& spec) {
+  return spec.corrections != FrameCorrections{} || spec.offset_axis || is_running(spec);
+}
+
+/// The phase filter does two frames for the price of one.
+int frames_at_once(FilterSpec const& spec, int pass_frames) {
+  return std::max(pass_frames, spec.corrections.phase_method == PhaseMethod::kNone ? 1 : 2);
+}
 
 FilterSpec validated(FilterSpec const& spec) {
   auto const [first_row, first_column, rows, columns, factor] = spec.sampling;
@@ -59,6 +77,11 @@ ViewFilter::ViewFilter(Backend& backend, Queue& queue, FilterSpec const& spec)
   pass_groups_ = passes.groups;
   pass_frames_ = passes.frames;
   attenuation_ = backend.allocate(passes.attenuation_bytes(), Memory::kDevice);
+  widened_ = backend.allocate(passes.widened_bytes(), Memory::kDevice);
+  if (needs_corrector(spec)) {
+    corrector_.emplace(backend, queue, spec, frames_at_once(spec, pass_frames_));
+  }
+  if (is_running(spec)) running_.emplace(backend, queue, spec);
   lines_ = backend.allocate(passes.line_bytes(), Memory::kDevice);
   response_ = backend.allocate(sizeof(float) * length_, Memory::kDevice);
   clamped_ = backend.allocate(sizeof(std::uint64_t), Memory::kDevice);
@@ -79,28 +102,98 @@ ViewFilter::ViewFilter(Backend& backend, Queue& queue, FilterSpec const& spec)
 
 std::size_t ViewFilter::device_bytes(Backend const& backend, FilterSpec const& spec) {
   Passes const passes(backend.info(), validated(spec));
-  return passes.attenuation_bytes() + passes.line_bytes() + sizeof(float) * passes.length +
+  int const frames = frames_at_once(spec, passes.frames);
+  return (needs_corrector(spec) ? FrameCorrector::device_bytes(backend, spec, frames) : 0) +
+         (is_running(spec) ? RunningStripes::device_bytes(spec) : 0) + passes.widened_bytes() +
+         passes.attenuation_bytes() + passes.line_bytes() + sizeof(float) * passes.length +
          sizeof(std::uint64_t) + backend.fft_work_bytes(passes.fft(passes.frames));
 }
 
-void ViewFilter::apply(Calibration const& calibration, std::span<FilterItem const> items) {
-  if (calibration.rows() != spec_.raw.rows || calibration.columns() != spec_.raw.columns) {
+void ViewFilter::move_to(int raw_first_row, int first_row) {
+  FilterSpec moved = spec_;
+  moved.raw_first_row = raw_first_row;
+  moved.sampling.first_row = first_row;
+  spec_ = validated(moved);
+  forget();
+}
+
+template <class Pass>
+void ViewFilter::in_passes(int frames, Pass const& pass) const {
+  for (int first = 0; first < frames; first += pass_frames_) {
+    for (int group = 0; group < spec_.layout().groups(); group += pass_groups_) {
+      pass(first, group,
+           Extent3{std::min(frames, pass_frames_),
+                   std::min(pass_groups_ * kGroupRows, spec_.sampling.rows - group * kGroupRows),
+                   spec_.sampling.columns});
+    }
+  }
+}
+
+void ViewFilter::apply(Calibration const* calibration, std::span<FilterItem const> items) {
+  if (calibration == nullptr) {
+    if (spec_.corrections.needs_flats())
+      fail(ErrorCode::kFailedPrecondition, "there is no flat yet");
+  } else if (calibration->rows() != spec_.raw.rows || calibration->columns() != spec_.raw.columns) {
     fail(ErrorCode::kInvalidArgument, "the references are {} x {} pixels, but frames are {} x {}",
-         calibration.rows(), calibration.columns(), spec_.raw.rows, spec_.raw.columns);
+         calibration->rows(), calibration->columns(), spec_.raw.rows, spec_.raw.columns);
   }
   while (!items.empty()) {
-    auto const frames = std::min<std::size_t>(std::bit_floor(items.size()), pass_frames_);
-    for (int group = 0; group < spec_.layout().groups(); group += pass_groups_) {
-      Extent3 const shape{
-          static_cast<int>(frames),
-          std::min(pass_groups_ * kGroupRows, spec_.sampling.rows - group * kGroupRows),
-          spec_.sampling.columns};
-      normalise(calibration, items, group, shape);
-      filter_rows(shape);
-      with_storage_type(spec_.precision, [&]<class T>(T) { store<T>(items, group, shape); });
+    int const frames = static_cast<int>(
+        std::min<std::size_t>(std::bit_floor(items.size()), frames_at_once(spec_, pass_frames_)));
+    std::array<void const*, kMaxPassFrames> raw{};
+    std::array<void*, kMaxPassFrames> views{};
+    for (int i = 0; i < frames; ++i) {
+      raw[i] = items[i].raw;
+      views[i] = items[i].view;
     }
+    float* const corrected =
+        corrector_ ? corrector_->apply(spec_, calibration, std::span(raw).first(frames)) : nullptr;
+    Extent3 const whole{frames, spec_.sampling.rows, spec_.sampling.columns};
+    if (running_) running_->apply(corrected, whole);
+    in_passes(frames, [&](int first, int group, Extent3 shape) {
+      auto* attenuation = attenuation_.as<float>();
+      if (corrected != nullptr) {  // A pass has either one frame or all their rows.
+        attenuation = corrected + whole.offset({first, group * kGroupRows, 0});
+      } else {
+        normalise(*calibration, items.subspan(first), group, shape);
+      }
+      auto const to = std::span(views).subspan(first, shape.slices);
+      if (spec_.needs_sinograms()) {
+        pack_views(queue_, attenuation, shape, to, spec_.layout(), group);
+      } else {
+        filter_and_store(attenuation, to, group, shape);
+      }
+    });
     items = items.subspan(frames);
   }
+}
+
+void ViewFilter::finish(std::span<void* const> views) {
+  while (!views.empty()) {
+    auto const some =
+        views.first(std::min<std::size_t>(std::bit_floor(views.size()), pass_frames_));
+    in_passes(static_cast<int>(some.size()), [&](int, int group, Extent3 shape) {
+      unpack_views(queue_, attenuation_.as<float>(), shape, some, spec_.layout(), group);
+      filter_and_store(attenuation_.as<float>(), some, group, shape);
+    });
+    views = views.subspan(some.size());
+  }
+}
+
+void ViewFilter::filter_and_store(float const* attenuation, std::span<void* const> views,
+                                  int first_group, Extent3 shape) {
+  if (spec_.offset_axis) {
+    Extent3 const wide{shape.slices, shape.rows, 2 * shape.columns};
+    bool const left = spec_.offset_to_left();
+    auto const axis = static_cast<float>(spec_.binned_offset_axis());
+    queue_.map(wide,
+               WidenRows{attenuation, shape, widened_.as<float>(), wide, left ? shape.columns : 0,
+                         axis, (left ? -0.5f : shape.columns - 0.5f) - axis});
+    attenuation = widened_.as<float>();
+    shape = wide;
+  }
+  filter_rows(attenuation, shape);
+  with_storage_type(spec_.precision, [&]<class T>(T) { store<T>(views, first_group, shape); });
 }
 
 void ViewFilter::normalise(Calibration const& calibration, std::span<FilterItem const> items,
@@ -122,27 +215,27 @@ void ViewFilter::normalise(Calibration const& calibration, std::span<FilterItem 
   });
 }
 
-void ViewFilter::filter_rows(Extent3 shape) {
+void ViewFilter::filter_rows(float const* attenuation, Extent3 shape) {
   auto* lines = lines_.as<Complex>();
   // A frame's last part may be shorter. It is padded with rows of zeros, to use the same FFT plan.
   int const groups = shape.slices * pass_groups_;
   FftShape const fft{1, length_, groups * kGroupLines};
   queue_.map({shape.slices, pass_groups_, length_},
-             PadLines{attenuation_.as<float>(), shape, lines, pass_groups_, length_,
-                      -std::log(kMinTransmission) - 1e-4f, clamped_.as<std::uint64_t>()});
+             PadLines{attenuation, shape, lines, pass_groups_, length_,
+                      FrameCorrector::limit(spec_) * 0.99999f, clamped_.as<std::uint64_t>()});
   queue_.fft(fft, lines, FftDirection::kForward);
   queue_.map({1, groups, length_}, MultiplySpectra{lines, response_.as<float>(), length_});
   queue_.fft(fft, lines, FftDirection::kInverse);
 }
 
 template <class Stored>
-void ViewFilter::store(std::span<FilterItem const> items, int first_group, Extent3 shape) {
+void ViewFilter::store(std::span<void* const> views, int first_group, Extent3 shape) {
   StoreViews<Stored> kernel{.lines = lines_.as<Complex>(),
                             .groups = pass_groups_,
                             .length = length_,
                             .layout = spec_.layout(),
                             .first_group = first_group};
-  for (int i = 0; i < shape.slices; ++i) kernel.views[i] = items[i].view;
+  std::ranges::copy(views, kernel.views.begin());
   queue_.map({shape.slices, ceil_div(shape.rows, kGroupRows), shape.columns}, kernel);
 }
 

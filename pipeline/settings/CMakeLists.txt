@@ -1,1 +1,1 @@
-halfturn_library(settings PUBLIC halfturn_kernels halfturn_frame)
+halfturn_library(settings PUBLIC halfturn_preprocess)

@@ -1,6 +1,9 @@
 #include "pipeline/settings/resolve.h"
 
+#include <cmath>
+
 #include "pipeline/core/error.h"
+#include "pipeline/settings/corrections.h"
 #include "pipeline/settings/table.h"
 
 namespace halfturn {
@@ -36,23 +39,38 @@ ResolvedSettings resolve(Settings const& settings, FrameFormat const& format,
       binned_count("row", settings.start_row, settings.end_row, format.rows, factor),
       binned_count("column", settings.start_column, settings.end_column, format.columns, factor),
       factor};
-  ParallelBeam const beam{sampling, settings.rotation_axis.value_or((format.columns - 1) / 2.0)};
+  bool const offset = settings.scan_type == ScanType::kOffsetAxis;
+  ParallelBeam beam{sampling, settings.rotation_axis.value_or((format.columns - 1) / 2.0)};
+  int const width = sampling.columns * factor;
+  if (settings.axis_mode == AxisMode::kAuto && beam.field_of_view_radius() <= 0) {
+    beam.axis_column = sampling.first_column + (width - 1) / 2.0;  // Until it has been found.
+  }
   if (beam.field_of_view_radius() <= 0) {
     fail(ErrorCode::kInvalidArgument,
          "rotation-axis is {}, outside the columns in use: {} to {} of the detector's {}",
-         beam.axis_column, sampling.first_column,
-         sampling.first_column + sampling.columns * factor - 1, format.columns);
+         beam.axis_column, sampling.first_column, sampling.first_column + width - 1,
+         format.columns);
+  }
+
+  FilterSpec filter{.raw = format,
+                    .sampling = sampling,
+                    .filter = settings.fbp_filter,
+                    .precision = settings.precision.value_or(default_precision),
+                    .marker_pixels = settings.marker_pixels,
+                    .corrections = frame_corrections(settings, sampling),
+                    .stripes = stripe_spec(settings)};
+  int size = sampling.columns;
+  if (offset) {
+    filter.offset_axis = beam.axis_column;
+    beam.sampling = filter.view_sampling();
+    size = static_cast<int>(std::lround(2 * beam.field_of_view_radius() / factor));
   }
 
   bool const physical = settings.pixel_size_um > 0;
   return {
       .beam = beam,
-      .filter = {.raw = format,
-                 .sampling = sampling,
-                 .filter = settings.fbp_filter,
-                 .precision = settings.precision.value_or(default_precision),
-                 .marker_pixels = settings.marker_pixels},
-      .volume = {.grid = beam.volume_grid(settings.slice_size.value_or(sampling.columns)),
+      .filter = filter,
+      .volume = {.grid = beam.volume_grid(settings.slice_size.value_or(size)),
                  .dtype = settings.dtype,
                  .method = settings.reconstruction_algorithm,
                  .options = {.interpolation = settings.interpolation,
@@ -60,6 +78,7 @@ ResolvedSettings resolve(Settings const& settings, FrameFormat const& format,
                              .pixel_length = physical ? settings.pixel_size_um / 1000 : 1}},
       .unit = physical ? kPerMillimetre : kPerPixel,
       .voxel_size_um = settings.pixel_size_um * factor,
+      .weighting = {offset, settings.blocked_views},
   };
 }
 

@@ -14,12 +14,14 @@ inline constexpr std::string_view kPerPixel = "1/pixel";
 
 /// What settings mean for one detector, with every default filled in.
 struct ResolvedSettings {
-  ParallelBeam beam;  ///< Has the sampling and the rotation axis that is used.
+  ParallelBeam beam;  ///< Has the views' sampling and the rotation axis that is used.
   FilterSpec filter;  ///< For whole frames.
   /// The whole volume. The coordinates of planes and boxes are indices into its grid.
   VolumeSpec volume;
   std::string_view unit;     ///< Of attenuation: `kPerMillimetre` or `kPerPixel`.
   double voxel_size_um = 0;  ///< After binning. 0 where the pixel size is not known.
+
+  ViewWeighting weighting;
 
   bool operator==(ResolvedSettings const&) const = default;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a member of `Settings` becomes a row of the table. Only table.cpp includes this.
+// How a member of `Settings` becomes a row of the table. Only the table includes this.
 
 #include <algorithm>
 #include <optional>

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "pipeline/core/dtype.h"
+#include "pipeline/geometry/arc_weights.h"
 #include "pipeline/kernels/interpolation.h"
-#include "pipeline/preprocess/ramp_filter.h"
+#include "pipeline/preprocess/filter_spec.h"
 #include "pipeline/recon/volume.h"
 #include "pipeline/window/window_mode.h"
 
@@ -13,10 +15,14 @@ namespace halfturn {
 
 inline constexpr int kMaxBinning = 4;
 
+enum class AxisMode { kManual, kAuto };
+enum class ScanType { kStandard, kOffsetAxis };
+
 /// Everything that a user can set. Each member has one row in table.cpp, which gives its name,
 /// unit, limits and meaning. An empty optional is worked out from the data.
 struct Settings {
   std::optional<double> rotation_axis;
+  AxisMode axis_mode = AxisMode::kManual;
   int binning = 0;
   int start_row = 0;
   int end_row = -1;
@@ -31,6 +37,27 @@ struct Settings {
   bool circle_mask = true;
   std::optional<int> slice_size;
   bool marker_pixels = true;
+  ScanType scan_type = ScanType::kStandard;
+  std::vector<AngleRange> blocked_views;
+  bool flat_correction = true;
+  bool minus_log = true;
+  int dezinger = 0;
+  std::optional<double> dezinger_threshold;
+  int air_columns = 0;
+  PhaseMethod phase_method = PhaseMethod::kNone;
+  std::optional<double> energy_kev;
+  std::optional<double> propagation_distance_mm;
+  std::optional<double> delta_beta;
+  std::optional<double> phase_alpha;
+  StripeMethod stripe_method = StripeMethod::kNone;
+  double ti_beta = StripeSpec{}.ti_beta;
+  double fw_sigma = StripeSpec{}.fw_sigma;
+  int fw_level = StripeSpec{}.fw_level;
+  Wavelet fw_filter = StripeSpec{}.fw_filter;
+  double vo_snr = StripeSpec{}.vo_snr;
+  int vo_large_size = StripeSpec{}.vo_large_size;
+  int vo_small_size = StripeSpec{}.vo_small_size;
+  int running_views = StripeSpec{}.running_views;
   std::optional<double> angle_step_deg;
   WindowMode window_mode = WindowMode::kContinuous;
   std::optional<double> window_span_deg;

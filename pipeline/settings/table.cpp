@@ -5,6 +5,7 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/core/suggest.h"
+#include "pipeline/settings/corrections.h"
 #include "pipeline/settings/rows.h"
 
 namespace halfturn {
@@ -16,13 +17,31 @@ constexpr std::array<std::string_view, 2> kFloatNames{"float16", "float32"};
 constexpr std::array<std::string_view, 2> kInterpolationNames{"linear", "nearest"};
 constexpr std::array<std::string_view, 2> kWindowModeNames{"continuous", "discrete"};
 
+constexpr std::array<std::string_view, 2> kAxisModeNames{"manual", "auto"};
+
+/// Lets the axis's row choose the mode. The mode's own row comes after it, and so has the last
+/// word.
+SettingInfo or_auto(SettingInfo row) {
+  row.set = [set_axis = row.set](Settings& settings, SettingValue const& value) {
+    bool const automatic = value == SettingValue(std::string("auto"));
+    set_axis(settings, automatic ? SettingValue() : value);
+    settings.axis_mode = automatic ? AxisMode::kAuto : AxisMode::kManual;
+  };
+  return row;
+}
+
 std::vector<SettingInfo> make_table() {
   using namespace rows;
-  return {
-      number(&Settings::rotation_axis, {-kMaxPixel, kMaxPixel},
-             {"rotation-axis", "column",
-              "Where the rotation axis lies on the raw detector, whatever the crop or binning. "
-              "Not set: the middle, (columns - 1) / 2."}),
+  std::vector<SettingInfo> table{
+      or_auto(number(
+          &Settings::rotation_axis, {-kMaxPixel, kMaxPixel},
+          {"rotation-axis", "column",
+           "Where the rotation axis lies on the raw detector, whatever the crop or binning, or "
+           "'auto' to have it found. Not set: the middle, (columns - 1) / 2."})),
+      choice(&Settings::axis_mode, AxisMode{}, kAxisModeNames,
+             {"rotation-axis-auto", "",
+              "With auto, rotation-axis is found from the data, and a daemon keeps it up to date. "
+              "Setting rotation-axis alone goes back to manual."}),
       integer(&Settings::binning, {0, kMaxBinning},
               {"binning", "", "Bins the detector by 2 to this power, both ways. 0 is none."}),
       integer(&Settings::start_row, {0, kMaxPixel},
@@ -72,11 +91,14 @@ std::vector<SettingInfo> make_table() {
                         "complete one (discrete)."})),
       live_only(number(&Settings::window_span_deg, {1, 3600},
                        {"window-span", "degrees",
-                        "The arc that the window holds. Not set: 180, unless window-views is."})),
+                        "The arc that the window holds. Not set: 180 (360 for double_fov), unless "
+                        "window-views is."})),
       live_only(integer(&Settings::window_views, {1, 1000000},
                         {"window-views", "views",
                          "The window's span as a count of frame numbers instead of an arc."})),
   };
+  for (SettingInfo& row : correction_rows()) table.push_back(std::move(row));
+  return table;
 }
 
 void require_span(std::string_view axis, int start, int end) {
@@ -110,6 +132,7 @@ void validate(Settings const& settings) {
   Settings copy;  // Each row's own limits hold for members that were assigned directly, too.
   for (SettingInfo const& row : setting_table()) row.set(copy, row.get(settings));
 
+  validate_corrections(settings);
   require_span("row", settings.start_row, settings.end_row);
   require_span("column", settings.start_column, settings.end_column);
   if (settings.pixel_size_um > 0 && settings.pixel_size_um < 1e-6) {

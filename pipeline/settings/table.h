@@ -12,7 +12,7 @@
 
 namespace halfturn {
 
-enum class SettingType { kBool, kInteger, kNumber, kChoice };
+enum class SettingType { kBool, kInteger, kNumber, kChoice, kText };
 
 /// `std::monostate` is "not set". A choice is its name.
 using SettingValue = std::variant<std::monostate, bool, std::int64_t, double, std::string>;

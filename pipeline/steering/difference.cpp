@@ -61,7 +61,7 @@ void Difference::subtract(Lanes& lanes, Snapshot const& snapshot, Reference cons
   for (ViewMatch const& match : reference.matches) {
     angles.push_back(snapshot.shards.front().input.views[match.after].angle_rad);
   }
-  std::vector<double> const weights = arc_weights(angles).weights_rad;
+  std::vector<double> const weights = snapshot.resolved.weighting.weigh(angles).weights_rad;
   all_round_ = std::reduce(weights.begin(), weights.end()) > 0.95 * kPi &&
                std::ranges::max(weights) < std::max(0.025 * kPi, 2.5 * kPi / count);
   offset_ = beam_offset(snapshot, reference, weights);

@@ -8,5 +8,6 @@ namespace halfturn::server {
 
 std::unique_ptr<Feature> make_acquisition_service(FeatureContext const& context);
 std::unique_ptr<Feature> make_reconstruction_service(FeatureContext const& context);
+std::unique_ptr<Feature> make_axis_service(FeatureContext const& context);
 
 }  // namespace halfturn::server

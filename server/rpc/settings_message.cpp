@@ -3,6 +3,8 @@
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/unknown_field_set.h>
 
+#include <set>
+
 #include "pipeline/core/error.h"
 
 namespace halfturn::server {
@@ -40,6 +42,8 @@ v1::SettingType to_proto(SettingType type) {
       return v1::SETTING_TYPE_INTEGER;
     case SettingType::kNumber:
       return v1::SETTING_TYPE_NUMBER;
+    case SettingType::kText:
+      return v1::SETTING_TYPE_TEXT;
     default:
       return v1::SETTING_TYPE_CHOICE;
   }
@@ -90,10 +94,9 @@ void apply_update(v1::Settings const& message, std::span<std::string const> mask
     settings = from_proto(message);
     return;
   }
-  for (auto const& path : mask) {
-    auto const& setting = find_setting(path);
-    setting.set(settings, value_of(message, setting));
-  }
+  std::set<SettingInfo const*> named;  // In the table's order, whatever the mask's.
+  for (auto const& path : mask) named.insert(&find_setting(path));
+  for (auto const* setting : named) setting->set(settings, value_of(message, *setting));
   if (!mask.empty()) return;
   for (auto const& setting : setting_table()) {
     auto const value = value_of(message, setting);

@@ -9,6 +9,7 @@ target_link_libraries(halfturn-bench PRIVATE
   TBB::tbb
   TIFF::TIFF
   halfturn_client
+  halfturn_axis
   halfturn_cpu
   halfturn_engine
   halfturn_io
@@ -16,6 +17,7 @@ target_link_libraries(halfturn-bench PRIVATE
   halfturn_recon
   halfturn_reference
   halfturn_server
+  halfturn_settings
   halfturn_sim
   halfturn_transport
   halfturn_steering

@@ -148,8 +148,9 @@ class Beamline {
 };
 
 /// Every view of every half-turn is filtered: a span is handed over only then.
-void ingest_pinned(Run& run) {
+void ingest(Run& run, std::string const& name, std::function<void(Settings&)> const& edit) {
   Beamline line(run, {2048, 1024, 360});
+  line.engine.update_settings(edit);
   auto const spans = line.engine.watch_spans();
   for (int i = 0; i < 4; ++i) line.send_half_turn();
   line.finish();
@@ -164,7 +165,22 @@ void ingest_pinned(Run& run) {
 
   if (spans->skipped() != half_turns + 3U) fail(ErrorCode::kDevice, "a half-turn went unfiltered");
   line.check(line.engine.slice({}, spans->next(kPatience).value().snapshot), half_turns + 3);
-  run.report("ingest_pinned_gbs", half_turns * line.half_turn_bytes() / ms / 1e6);
+  run.report(name, half_turns * line.half_turn_bytes() / ms / 1e6);
+}
+
+void ingest_pinned(Run& run) {
+  ingest(run, "ingest_pinned_gbs", [](Settings&) {});
+}
+
+void ingest_corrected(Run& run) {
+  ingest(run, "ingest_corrected_gbs", [&](Settings& settings) {
+    settings.dezinger = 3;
+    settings.stripe_method = StripeMethod::kRunning;
+    settings.phase_method = PhaseMethod::kPaganin;
+    settings.energy_kev = 20;
+    settings.propagation_distance_mm = 50;
+    settings.delta_beta = run.small() ? 2 : 100;
+  });
 }
 
 /// Makes the whole volume of each half-turn while the next one comes in, and checks a line of each.
@@ -254,6 +270,7 @@ Case half_turn_case(std::string const& name, Size size) {
 }
 
 std::array const kCases{Case("ingest_pinned_gbs", ingest_pinned),
+                        Case("ingest_corrected_gbs", ingest_corrected),
                         half_turn_case("halfturn_tomobank_ms", {2016, 1800, 300}),
                         half_turn_case("halfturn_highspeed_ms", {1024, 1024, 128}),
                         Case("watch_latency_p99_ms", watch_latency)};

@@ -6,13 +6,15 @@ import signal
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tifffile
 
 pytest.register_assert_rewrite("support")
 
 from support import BACKEND, DATA  # noqa: E402
 from support.daemon import Daemon  # noqa: E402
-from support.detector import Detector, disc_scan  # noqa: E402
+from support.detector import Detector, Scan, disc_scan  # noqa: E402
 from support.program import Process  # noqa: E402
 from support.reference import fbp  # noqa: E402
 
@@ -100,3 +102,11 @@ def scans():
     if not (DATA / "scans").is_dir():
         pytest.skip(f"no real scans in {DATA}: set HALFTURN_TEST_DATA")
     return DATA / "scans"
+
+
+@pytest.fixture(scope="session")
+def neutron_scan(scans):
+    """One row, a whole turn, and two columns that are dead for part of it."""
+    counts = tifffile.imread(scans / "sarepy-neutron/sinogram_360_neutron_image.tif")[:, None]
+    flat = np.full_like(counts[:1], counts[..., :30].mean(), "float32")
+    return Scan(0 * flat, flat, counts.astype("float32"), np.linspace(0, 360, 459), 244.95)

@@ -15,7 +15,7 @@ LAYERS = [
     ["kernels", "frame"],
     ["backend", "wire", "io", "sim", "window"],
     ["cpu", "gpu", "transport", "preprocess", "recon"],
-    ["settings"],
+    ["settings", "axis"],
     ["engine", "file_recon"],
     ["steering"],
     ["proto"],

@@ -99,15 +99,19 @@ def save_picture(name, actual, expected):
         return
     low, high = np.nanpercentile(expected, [0.5, 99.9])
     panes = np.hstack([actual, expected, 10 * (actual - expected) + (low + high) / 2])
-    grey = (255 * np.clip(np.nan_to_num((panes - low) / (high - low)), 0, 1)).astype("u1")
+    write_png(Path(folder, f"{name}.png"), panes, low, high)
+
+
+def write_png(path, image, low, high):
+    grey = (255 * np.clip(np.nan_to_num((image - low) / (high - low)), 0, 1)).astype("u1")
 
     def chunk(kind, data):
         return (
             struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
         )
 
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    Path(folder, f"{name}.png").write_bytes(
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(
         b"\x89PNG\r\n\x1a\n"
         + chunk(b"IHDR", struct.pack(">IIBBBBB", grey.shape[1], grey.shape[0], 8, 0, 0, 0, 0))
         + chunk(b"IDAT", zlib.compress(np.pad(grey, [(0, 0), (1, 0)]).tobytes()))

@@ -19,9 +19,11 @@ SettingValue other_than_default(SettingInfo const& setting) {
     case SettingType::kBool:
       return setting.get({}) != SettingValue(true);
     case SettingType::kInteger:
-      return std::int64_t{3};
+      return std::int64_t{4};
     case SettingType::kNumber:
-      return 2.5;
+      return setting.name == "ti-beta" ? 0.5 : 2.5;
+    case SettingType::kText:
+      return std::string("[[0,1]]");
     default:
       return std::string(setting.choices.at(setting.print({}) == setting.choices.front() ? 1 : 0));
   }

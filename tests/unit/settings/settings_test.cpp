@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "pipeline/core/error.h"
+#include "pipeline/settings/corrections.h"
 #include "pipeline/settings/resolve.h"
 #include "pipeline/settings/table.h"
 
@@ -40,12 +41,32 @@ SettingValue other_value(SettingInfo const& row) {
     case SettingType::kBool:
       return !std::get<bool>(row.get({}));
     case SettingType::kInteger:
-      return std::int64_t{2};
+      return std::int64_t{4};
     case SettingType::kNumber:
-      return 10.0 / 3;
+      return row.name == "ti-beta" ? 2.0 / 3 : 10.0 / 3;
+    case SettingType::kText:
+      return std::string("[[0.1,0.25],[2,3]]");
     default:
       return std::string(row.choices[row.print({}) == row.choices[0] ? 1 : 0]);
   }
+}
+
+/// What switches on the correction that a setting is a parameter of.
+Changes needed_by(std::string_view name) {
+  if (name == "dezinger-threshold") return {{"dezinger", "3"}};
+  if (name.starts_with("ti-")) return {{"remove-stripe-method", "ti"}};
+  if (name == "running-views") return {{"remove-stripe-method", "running"}};
+  if (name.starts_with("fw-")) return {{"remove-stripe-method", "fw"}};
+  if (name.starts_with("vo-all-")) return {{"remove-stripe-method", "vo-all"}};
+  if (name != "energy" && name != "propagation-distance" && !name.starts_with("retrieve-phase")) {
+    return {};
+  }
+  return {{"retrieve-phase-method", "Gpaganin"},
+          {"energy", "20"},
+          {"propagation-distance", "50"},
+          {"pixel-size", "2"},
+          {name == "retrieve-phase-alpha" ? "retrieve-phase-alpha" : "retrieve-phase-delta-beta",
+           "10"}};
 }
 
 TEST(SettingTable, EachRowOwnsOneMemberAndReadsBackWhatItPrints) {
@@ -71,11 +92,58 @@ TEST(SettingTable, EachRowOwnsOneMemberAndReadsBackWhatItPrints) {
 
 TEST(SettingTable, EachSettingForStoredScansChangesWhatIsResolved) {
   for (SettingInfo const& row : setting_table()) {
+    if (row.name == "rotation-axis-auto") continue;  // It works by changing rotation-axis.
+    Changes const base = needed_by(row.name);
     Settings settings;
+    for (auto const& [name, text] : base) set_setting(settings, name, text);
     row.set(settings, other_value(row));
     if (row.name == "end-column") settings.end_column = 100;  // The axis must stay inside.
-    EXPECT_EQ(resolve(settings, kDetector, DType::kFloat32) == resolved({}), row.live_only)
+    EXPECT_EQ(resolve(settings, kDetector, DType::kFloat32) == resolved(base), row.live_only)
         << row.name;
+    EXPECT_THAT(idle_settings(settings), ::testing::IsEmpty()) << row.name;
+  }
+}
+
+TEST(SettingTable, AParameterWhoseCorrectionIsOffIsReported) {
+  for (SettingInfo const& row : setting_table()) {
+    bool const describes_the_scan = row.name == "energy" || row.name == "propagation-distance";
+    if (needed_by(row.name).empty() || describes_the_scan || row.name.ends_with("-method"))
+      continue;
+    Settings settings;
+    row.set(settings, other_value(row));
+    EXPECT_THAT(idle_settings(settings), ::testing::ElementsAre(HasSubstr(std::string(row.name))));
+  }
+}
+
+TEST(SettingTable, TheAxisTakesAutoAndANumberEndsIt) {
+  Settings settings{.rotation_axis = 3};
+  set_setting(settings, "rotation-axis", "auto");
+  EXPECT_EQ(settings, Settings{.axis_mode = AxisMode::kAuto});
+  set_setting(settings, "rotation-axis", "70");
+  EXPECT_EQ(settings, Settings{.rotation_axis = 70});
+  EXPECT_EQ(resolved({{"rotation-axis", "auto"}, {"end-column", "40"}}).beam.axis_column, 19.5);
+}
+
+TEST(Resolve, CorrectionsThatCannotWorkAreRefusedByName) {
+  Changes const phase = needed_by("energy");
+  for (auto const& [name, text] : phase) {
+    if (name == "retrieve-phase-method") continue;
+    Changes lacking = phase;
+    lacking.emplace_back(name, "default");
+    EXPECT_THAT(refusal(lacking), HasSubstr(name));
+  }
+  auto const with = [&](std::string const& name, std::string const& text) {
+    Changes changes = phase;
+    changes.emplace_back(name, text);
+    return refusal(changes);
+  };
+  EXPECT_THAT(with("retrieve-phase-alpha", "0.001"), HasSubstr("either"));
+  EXPECT_THAT(with("pixel-size", "0.0001"), HasSubstr("pixel-size in micrometres"));
+  EXPECT_THAT(with("minus-log", "false"), HasSubstr("minus-log"));
+  EXPECT_THAT(refusal({{"dezinger", "1"}}), HasSubstr("dezinger"));
+  EXPECT_THAT(refusal({{"air-columns", "64"}}), HasSubstr("only 128"));
+  for (char const* text : {"[[10,40]]", "[[2,1]]", "[[0,1],[2]]"}) {
+    EXPECT_THAT(refusal({{"blocked-views", text}}), HasSubstr("radians")) << text;
   }
 }
 
@@ -141,6 +209,7 @@ TEST(SettingsPage, ListsTheTable) {
     if (row.type == SettingType::kBool) takes = "`true`, `false`";
     if (row.type == SettingType::kInteger) takes = "whole number";
     if (row.type == SettingType::kNumber) takes = "number";
+    if (row.type == SettingType::kText) takes = "text";
     if (!row.unit.empty()) takes += fmt::format(" ({})", row.unit);
     std::string const preset = row.print({});
     table += fmt::format("| `{}` | {} | {} | {}{} |\n", row.name, takes,

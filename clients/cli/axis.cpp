@@ -1,0 +1,38 @@
+#include <fmt/core.h>
+
+#include "clients/cli/commands.h"
+#include "clients/cli/json.h"
+#include "clients/cli/options.h"
+#include "clients/cpp/call.h"
+#include "halfturn/v1/axis.grpc.pb.h"
+#include "pipeline/core/error.h"
+
+namespace halfturn::cli {
+namespace {
+
+void find_axis(Arguments const& arguments) {
+  auto const response =
+      client::unary(connect(arguments), &v1::AxisService::Stub::FindAxis, v1::FindAxisRequest{});
+  v1::AxisEstimate const& estimate = response.estimate();
+  if (arguments.has("--json")) fmt::print("{}\n", to_json(estimate));
+  if (!estimate.has_rotation_axis()) {
+    fail(ErrorCode::kFailedPrecondition, "cannot tell the rotation axis: {}", estimate.doubt());
+  }
+  if (arguments.has("--json")) return;
+  fmt::print("The axis is at column {}, with confidence {:.2f}. The one in use is {}.\n",
+             estimate.rotation_axis(), estimate.confidence(),
+             response.provenance().rotation_axis());
+}
+
+}  // namespace
+
+Command axis_command() {
+  Options const own{{.name = "--json", .help = "Prints the estimate as one line of JSON."}};
+  return {.name = "axis",
+          .summary = "Finds the rotation axis in the data that a daemon holds.",
+          .details = "It changes nothing. 'halfturn set --rotation-axis auto' finds and uses it.",
+          .options = join({own, server_options()}),
+          .run = find_axis};
+}
+
+}  // namespace halfturn::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace halfturn {
+
+struct BlendTerm {
+  std::size_t view = 0;
+  double weight = 0;
+};
+
+/// Two blends of views that show the sample from opposite sides: each is the other's mirror image
+/// about the rotation axis.
+struct OppositePair {
+  std::vector<BlendTerm> front;
+  std::vector<BlendTerm> back;
+};
+
+struct OppositeViews {
+  std::vector<OppositePair> pairs;
+  /// How far the blends reach beyond the angles that were measured. 0 where they interpolate.
+  double extrapolated_rad = 0;
+  std::string lack;  ///< Why there are no pairs.
+};
+
+/// A scan of well over a half-turn has many pairs. A half-turn has one: its two ends, each carried
+/// on to where they meet. Angles may come in any order, and over any number of turns.
+OppositeViews find_opposite_views(std::span<double const> angles_rad);
+
+}  // namespace halfturn

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "pipeline/geometry/parallel_beam.h"
+
+namespace halfturn {
+
+/// Axes to try, in raw columns.
+struct AxisSweep {
+  double width = 50;  ///< To each side.
+  double step = 0.5;
+};
+
+/// Rising, to a hundredth of a column, and without those outside `sampling`. Throws
+/// `kInvalidArgument` where that leaves none, or more than anyone could look through.
+std::vector<double> trial_axes(AxisSweep const& sweep, double middle, Sampling const& sampling);
+
+}  // namespace halfturn

@@ -1,0 +1,221 @@
+#include "pipeline/settings/corrections.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <sstream>
+
+#include "pipeline/core/error.h"
+#include "pipeline/settings/rows.h"
+
+namespace halfturn {
+namespace {
+
+using std::numbers::pi;
+
+constexpr std::array<std::string_view, 2> kScanTypeNames{"standard", "double_fov"};
+constexpr std::array<std::string_view, 3> kPhaseMethodNames{"none", "paganin", "Gpaganin"};
+constexpr std::array<std::string_view, 5> kStripeMethodNames{"none", "fw", "ti", "vo-all",
+                                                             "running"};
+constexpr std::array<std::string_view, 4> kWaveletNames{"haar", "db5", "sym5", "sym16"};
+
+constexpr double kKevMicrometres = 1.239841984e-3;  // A photon's energy times its wavelength.
+
+std::string print_ranges(std::vector<AngleRange> const& ranges) {
+  std::vector<std::string> parts;
+  parts.reserve(ranges.size());
+  for (auto const [first, last] : ranges) parts.push_back(fmt::format("[{},{}]", first, last));
+  return parts.empty() ? "none" : fmt::format("[{}]", fmt::join(parts, ","));
+}
+
+std::vector<AngleRange> read_ranges(SettingValue const& value) {
+  auto const* given = std::get_if<std::string>(&value);
+  if (rows::asks_for_default(value) || value == SettingValue(std::string("none"))) return {};
+  std::string text = given != nullptr ? *given : "?";
+  std::ranges::replace_if(text, [](char c) { return c == '[' || c == ']' || c == ','; }, ' ');
+  std::istringstream numbers(text);
+  std::vector<AngleRange> ranges;
+  while (!(numbers >> std::ws).eof() || ranges.empty()) {
+    auto& [first, last] = ranges.emplace_back();
+    if (!(numbers >> first >> last) || last < first || last - first >= pi || ranges.size() > 256) {
+      fail(ErrorCode::kInvalidArgument,
+           "blocked-views takes rising ranges in radians, each shorter than pi, such as "
+           "[[0.1,0.4],[2,2.2]], not '{:.80}'",
+           given != nullptr ? *given : "a number");
+    }
+  }
+  return ranges;
+}
+
+SettingInfo blocked_views_row() {
+  return {
+      .name = "blocked-views",
+      .type = SettingType::kText,
+      .unit = "radians",
+      .help = "Ranges of angles to leave out, modulo pi, such as [[0.1,0.4],[2,2.2]].",
+      .get = [](Settings const& from) { return SettingValue(print_ranges(from.blocked_views)); },
+      .set = [](Settings& to,
+                SettingValue const& value) { to.blocked_views = read_ranges(value); }};
+}
+
+void validate_phase(Settings const& settings) {
+  auto const require = [](bool given, std::string_view name) {
+    if (!given) fail(ErrorCode::kInvalidArgument, "retrieve-phase-method needs {}", name);
+  };
+  require(settings.propagation_distance_mm.has_value(), "propagation-distance");
+  require(settings.energy_kev.has_value(), "energy");
+  require(settings.pixel_size_um > 0, "pixel-size");
+  require(settings.delta_beta.has_value() != settings.phase_alpha.has_value(),
+          "either retrieve-phase-delta-beta or retrieve-phase-alpha, with the other at 'default'");
+}
+
+/// L^2 = (delta / beta) lambda z / (4 pi), in micrometres.
+double phase_length_um(Settings const& settings) {
+  double const delta_beta =
+      settings.delta_beta ? *settings.delta_beta : 1 / (4 * pi * pi * *settings.phase_alpha);
+  return std::sqrt(delta_beta * kKevMicrometres / *settings.energy_kev * 1000 *
+                   *settings.propagation_distance_mm / (4 * pi));
+}
+
+}  // namespace
+
+std::vector<SettingInfo> correction_rows() {
+  using namespace rows;
+  return {
+      choice(&Settings::scan_type, ScanType{}, kScanTypeNames,
+             {"file-type", "",
+              "double_fov is a whole turn about an axis near either edge of the detector, which "
+              "nearly doubles the field of view."}),
+      blocked_views_row(),
+      flag(&Settings::flat_correction,
+           {"flat-correction", "",
+            "False for frames that are normalised already: darks and flats are then not used."}),
+      flag(&Settings::minus_log,
+           {"minus-log", "",
+            "False for frames that are attenuation already. They need no darks or flats, but any "
+            "that come are used."}),
+      integer(&Settings::dezinger, {0, 7},
+              {"dezinger", "pixels",
+               "Replaces zingers by the median of a square this wide (3, 5 or 7; even widths are "
+               "rounded up), and takes them out of darks and flats. 0 is off."}),
+      number(&Settings::dezinger_threshold, {1e-6, 1e12},
+             {"dezinger-threshold", "counts",
+              "How far above the median a zinger is. Not set: 5% of the open beam, and well above "
+              "the noise."}),
+      integer(&Settings::air_columns, {0, 1e6},
+              {"air-columns", "columns",
+               "This many raw columns at each end of the crop see only air. Each row is scaled to "
+               "make them 1, which corrects beam drift. 0 is off."}),
+      choice(&Settings::phase_method, PhaseMethod{}, kPhaseMethodNames,
+             {"retrieve-phase-method", "",
+              "Paganin's phase retrieval, or its sharper, generalised form. It needs energy, "
+              "propagation-distance, pixel-size, and delta-beta or alpha."}),
+      number(&Settings::energy_kev, {0.01, 1e4}, {"energy", "keV", "Of the photons."}),
+      number(&Settings::propagation_distance_mm, {1e-6, 1e6},
+             {"propagation-distance", "millimetres", "From the sample to the detector."}),
+      number(&Settings::delta_beta, {1e-3, 1e6},
+             {"retrieve-phase-delta-beta", "", "The sample's delta / beta. More is smoother."}),
+      number(&Settings::phase_alpha, {1e-9, 100},
+             {"retrieve-phase-alpha", "",
+              "TomocuPy's and TomoPy's parameter instead: delta / beta = 1 / (4 pi^2 alpha)."}),
+      choice(&Settings::stripe_method, StripeMethod{}, kStripeMethodNames,
+             {"remove-stripe-method", "",
+              "Removes rings by wavelets and Fourier (fw), after Titarenko (ti), or after Vo "
+              "(vo-all), which is slowest, and alone mends dead pixels. running is ti on a running "
+              "mean, frame by frame."}),
+      number(&Settings::ti_beta, {1e-3, 0.99},
+             {"ti-beta", "",
+              "For ti, running and vo-all. Less removes wider rings: up to about 1 / (2 beta) "
+              "pixels."}),
+      number(
+          &Settings::fw_sigma, {0.1, 16},
+          {"fw-sigma", "cycles", "How often in a scan a stripe may vary, and still be removed."}),
+      integer(&Settings::fw_level, {1, 10},
+              {"fw-level", "", "Removes rings up to about 2 to this power pixels wide."}),
+      choice(&Settings::fw_filter, Wavelet{}, kWaveletNames, {"fw-filter", "", "The wavelet."}),
+      number(&Settings::vo_snr, {0.1, 100},
+             {"vo-all-snr", "", "How far a dead column or a large stripe must stand out."}),
+      integer(&Settings::vo_large_size, {3, 255},
+              {"vo-all-la-size", "pixels", "The width of the median from which those stand out."}),
+      integer(&Settings::vo_small_size, {1, 255},
+              {"vo-all-sm-size", "pixels", "The width of the median among sorted columns."}),
+      integer(&Settings::running_views, {2, 1e6},
+              {"running-views", "views", "How many views the running mean of a daemon remembers."}),
+  };
+}
+
+void validate_corrections(Settings const& settings) {
+  if (settings.dezinger == 1) {
+    fail(ErrorCode::kInvalidArgument, "dezinger is the width of a median: use 3, or 0 for off");
+  }
+  bool const phase = settings.phase_method != PhaseMethod::kNone;
+  if (phase) validate_phase(settings);
+  auto const needs_log = [&](bool on, std::string_view name) {
+    if (!on || settings.minus_log) return;
+    fail(ErrorCode::kInvalidArgument,
+         "{} works on transmission, but minus-log false says that frames are attenuation", name);
+  };
+  needs_log(settings.dezinger > 0, "dezinger");
+  needs_log(settings.air_columns > 0, "air-columns");
+  needs_log(phase, "retrieve-phase-method");
+}
+
+std::vector<std::string> idle_settings(Settings const& settings) {
+  Settings const defaults;
+  std::vector<std::string> found;
+  auto const check = [&](bool on, std::string_view needs,
+                         std::initializer_list<std::string_view> names) {
+    for (std::string_view const name : names) {
+      if (on || find_setting(name).get(settings) == find_setting(name).get(defaults)) continue;
+      found.push_back(fmt::format("{} has no effect without {}", name, needs));
+    }
+  };
+  if (settings == defaults) return found;
+  check(settings.dezinger > 0, "dezinger", {"dezinger-threshold"});
+  check(settings.phase_method != PhaseMethod::kNone, "retrieve-phase-method",
+        {"retrieve-phase-delta-beta", "retrieve-phase-alpha"});
+  bool const running = settings.stripe_method == StripeMethod::kRunning;
+  check(running, "remove-stripe-method running", {"running-views"});
+  check(running || settings.stripe_method == StripeMethod::kTitarenko ||
+            settings.stripe_method == StripeMethod::kVo,
+        "remove-stripe-method ti, running or vo-all", {"ti-beta"});
+  check(settings.stripe_method == StripeMethod::kWaveletFourier, "remove-stripe-method fw",
+        {"fw-sigma", "fw-level", "fw-filter"});
+  check(settings.stripe_method == StripeMethod::kVo, "remove-stripe-method vo-all",
+        {"vo-all-snr", "vo-all-la-size", "vo-all-sm-size"});
+  return found;
+}
+
+FrameCorrections frame_corrections(Settings const& settings, Sampling const& sampling) {
+  FrameCorrections corrections{
+      .flat_correction = settings.flat_correction,
+      .minus_log = settings.minus_log,
+      .zinger_reach = settings.dezinger / 2,
+      .zinger_counts = settings.dezinger > 0 ? settings.dezinger_threshold.value_or(0) : 0,
+      .air_columns = settings.air_columns,
+      .phase_method = settings.phase_method};
+  if (2 * ceil_div(settings.air_columns, sampling.factor) >= sampling.columns) {
+    fail(ErrorCode::kInvalidArgument, "air-columns is {} at each end, but only {} are in use",
+         settings.air_columns, sampling.columns * sampling.factor);
+  }
+  if (settings.phase_method == PhaseMethod::kNone) return corrections;
+  corrections.phase_length = phase_length_um(settings) / settings.pixel_size_um;
+  if (corrections.phase_length > sampling.columns * sampling.factor) {
+    fail(ErrorCode::kInvalidArgument,
+         "retrieve-phase-method would blur over {:.4g} pixels, more than the {} in use: check that "
+         "energy is in keV, propagation-distance in millimetres and pixel-size in micrometres",
+         corrections.phase_length, sampling.columns * sampling.factor);
+  }
+  return corrections;
+}
+
+StripeSpec stripe_spec(Settings const& settings) {
+  if (settings.stripe_method == StripeMethod::kNone) return {};
+  return {settings.stripe_method, settings.ti_beta,       settings.fw_sigma,
+          settings.fw_level,      settings.fw_filter,     settings.vo_snr,
+          settings.vo_large_size, settings.vo_small_size, settings.running_views};
+}
+
+}  // namespace halfturn

@@ -1,0 +1,92 @@
+#include "halfturn/v1/axis.grpc.pb.h"
+#include "halfturn/v1/status.pb.h"
+#include "pipeline/axis/sweep.h"
+#include "pipeline/engine/engine.h"
+#include "server/metrics/metrics.h"
+#include "server/rpc/requests.h"
+#include "server/rpc/services.h"
+#include "server/rpc/serving.h"
+
+namespace halfturn::server {
+namespace {
+
+void fill(AxisEstimate const& estimate, v1::AxisEstimate& message) {
+  if (estimate.axis) message.set_rotation_axis(*estimate.axis);
+  message.set_confidence(estimate.confidence);
+  message.set_doubt(estimate.doubt);
+}
+
+class AxisFeature final : public Feature, public v1::AxisService::Service {
+ public:
+  explicit AxisFeature(FeatureContext const& daemon)
+      : engine_(daemon.engine), streams_(daemon.streams) {}
+
+  std::vector<grpc::Service*> services() override { return {this}; }
+
+  void add_status(v1::Status& status) const override {
+    auto const tracking = engine_.axis_tracking();
+    if (!tracking) return;
+    v1::AxisStatus& message = *status.mutable_axis();
+    // The rest of the status was read first, and may be from before the axis was adopted.
+    message.set_settled(tracking->settled &&
+                        status.settings_revision() == engine_.settings()->number);
+    message.set_drift(tracking->drift);
+    fill(tracking->latest, *message.mutable_latest());
+    if (!tracking->settled && !tracking->latest.doubt.empty()) {
+      status.add_warnings("the rotation axis has not been found: " + tracking->latest.doubt);
+    }
+  }
+
+  void add_metrics(Metrics& metrics) const override {
+    AxisTracking const tracking = engine_.axis_tracking().value_or(AxisTracking{});
+    metrics.gauge("axis_confidence_ratio", "Of the latest automatic search for the rotation axis.",
+                  tracking.latest.confidence);
+    metrics.gauge("axis_drift_pixels", "How far the axis has moved since the scan's first window.",
+                  tracking.drift);
+  }
+
+  grpc::Status FindAxis(grpc::ServerContext*, v1::FindAxisRequest const*,
+                        v1::FindAxisResponse* response) override {
+    return answer([&] {
+      AxisResult const result = engine_.find_axis();
+      fill(result.estimate, *response->mutable_estimate());
+      *response->mutable_provenance() = to_proto(result.provenance);
+    });
+  }
+
+  grpc::Status SweepAxis(grpc::ServerContext* context, v1::SweepAxisRequest const* request,
+                         grpc::ServerWriter<v1::SweepAxisResponse>* writer) override {
+    return answer_stream(streams_, context, [&](Stream const& stream) {
+      SliceRequest const slice = from_proto(request->slice(), "slice");
+      auto const snapshot = request->snapshot().empty()
+                                ? engine_.snapshot()
+                                : engine_.find_snapshot(request->snapshot()).snapshot;
+      AxisSweep sweep;
+      if (request->has_width()) sweep.width = request->width();
+      if (request->has_step()) sweep.step = request->step();
+      auto const axes = trial_axes(
+          sweep, request->has_center() ? request->center() : snapshot->provenance.rotation_axis,
+          snapshot->resolved.filter.sampling);
+      v1::SweepAxisResponse response;
+      for (double const axis : axes) {
+        stream.check();
+        Image const image = engine_.slice(slice, with_axis(*snapshot, axis));
+        *response.mutable_header() = image_header(image);
+        response.set_count(static_cast<int>(axes.size()));
+        stream.write_array(*writer, response, {image.pixels.get(), image.bytes()});
+      }
+    });
+  }
+
+ private:
+  Engine& engine_;
+  Streams& streams_;
+};
+
+}  // namespace
+
+std::unique_ptr<Feature> make_axis_service(FeatureContext const& context) {
+  return std::make_unique<AxisFeature>(context);
+}
+
+}  // namespace halfturn::server

@@ -1,0 +1,400 @@
+"""Each correction against a sample whose truth is known, and live against `recon`."""
+
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+from support import BACKEND
+from support.daemon import refused
+from support.detector import disc_scan
+from support.files import Recon, stacked, write_exchange, write_nxtomo
+from support.program import eventually
+from support.reference import centred, error, fbp, field_of_view, save_picture
+from support.samples import (
+    BEAM,
+    DARK,
+    counted,
+    disc_slice,
+    line_integrals,
+    random_discs,
+    scaled,
+    scan_of,
+    with_all_faults,
+    with_noise,
+    with_rings,
+    with_zingers,
+)
+from support.steering import BALL, logged_events, stream_with_ball
+
+EXACT = ("--precision", "float32", "--reconstruction-algorithm", "linerec")
+PHASE = ("--retrieve-phase-method", "paganin", "--energy", 20, "--propagation-distance", 50)
+
+
+@pytest.fixture
+def recon(tmp_path):
+    return lambda scan, *flags: Recon(write_exchange(tmp_path / "scan.h5", scan), *flags).voxels
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(1)
+
+
+def as_floats(values, angles, axis):
+    """Frames that are normalised already, with references that leave them so."""
+    scan = counted(values, angles, axis, references=1)
+    ones = np.ones(scan.flats.shape, "float32")
+    return replace(scan, projections=values.astype("float32"), flats=ones, darks=0 * ones)
+
+
+# Normalised input, beam drift and blocked views
+
+
+@pytest.mark.parametrize("logarithmic", [False, True])
+def test_frames_that_are_corrected_already_need_no_references(lab, scan, truth, logarithmic):
+    transmission = (scan.projections - 100.0) / 9900
+    frames = (-np.log(transmission) if logarithmic else transmission).astype("float32")
+    flags = ("--minus-log" if logarithmic else "--flat-correction", "false")
+    with h5py.File(lab.folder / "scan.h5", "w") as file:
+        file["exchange/data"], file["exchange/theta"] = frames, scan.angles
+    assert error(Recon(lab.folder / "scan.h5", *flags).voxels, truth) < 2e-3
+
+    daemon = lab.serve()
+    daemon.detector.projections(replace(scan, projections=frames))
+    assert "references" in daemon.settle().not_ready
+    daemon.cli("set", *flags)
+    assert error(daemon.volume().values, truth) < 2e-3
+
+
+def test_minus_log_false_still_uses_references(recon, scan):
+    transmission = (scan.projections - 100.0) / 9900
+    expected = fbp(as_floats(np.exp(-transmission), scan.angles, scan.axis))
+    assert error(recon(scan, "--minus-log", "False", *EXACT), expected) < 1e-3
+
+
+def test_air_columns_undo_beam_drift(recon, random, scan, truth):
+    drift = (
+        random.uniform(0.6, 1.2, (180, 16, 1))
+        * np.linspace(1, random.uniform(0.8, 1, 180), 128).T[:, None]
+    )
+    drifting = scaled(scan, drift)
+    assert error(recon(drifting), truth) > 0.02
+    assert error(recon(drifting, "--air-columns", 1), truth) < 2e-3
+    assert error(recon(drifting, "--air-columns", 8), truth) < 5e-3
+
+
+def test_blocked_views_are_left_out_modulo_pi(recon):
+    scan = disc_scan(2, angles=range(360))
+    blocked = (scan.angles % 180 >= 20) & (scan.angles % 180 <= 28) | (scan.angles % 180 >= 178)
+    kept = replace(scan, projections=scan.projections[~blocked], angles=scan.angles[~blocked])
+    scan.projections[blocked] = DARK
+    volume = recon(scan, "--blocked-views", "[[0.34,0.49],[-0.04,-0.01]]", *EXACT)
+    assert error(volume, recon(kept, *EXACT)) < 1e-6
+
+
+# Zingers
+
+
+@pytest.mark.parametrize(
+    ("where", "references"), [("projections", 1), ("flats", 1), ("flats", 10), ("darks", 10)]
+)
+@pytest.mark.parametrize("flags", [(), ("--dezinger-threshold", 5000), ("--binning", 1)])
+def test_zingers_go(recon, random, where, references, flags):
+    scan = disc_scan(references=references)
+    spoilt = replace(scan, **{where: with_zingers(getattr(scan, where), random, 2e-3)})
+    binning = flags if "--binning" in flags else ()
+    clean = recon(scan, *binning)
+    before = error(recon(spoilt, *binning), clean)
+    after = error(recon(spoilt, "--dezinger", 3, *flags), clean)
+    print(f"{before:.4f} -> {after:.4f}")
+    assert after < before / 10
+
+
+def test_dezinger_spares_noise_and_fine_bright_lines(recon, random, scan):
+    noisy = with_noise(scan, random)
+    assert error(recon(noisy, "--dezinger", 3), recon(noisy)) < 0.01
+    fringe = scaled(scan, np.where(np.arange(128) == 8, 1.5, 1))
+    assert error(recon(fringe, "--dezinger", 3), recon(fringe)) < 1e-3
+
+
+# Phase retrieval
+
+
+def fresnel_scan(discs, columns, pixel_um, delta_beta):
+    """A wave through one material, propagated over 50 mm at 20 keV on a grid four times finer."""
+    angles = np.arange(180)
+    fine = [(4 * x, 4 * y, 4 * r, mu / 4) for x, y, r, mu in discs]
+    integrals = line_integrals(fine, angles, 4 * columns, (4 * columns - 1) / 2)
+    wave = np.exp(-integrals / 2 * (1 + 1j * delta_beta))
+    f = np.fft.fftfreq(4 * columns, pixel_um / 4)
+    wave = np.fft.ifft(np.fft.fft(wave) * np.exp(-1j * np.pi * (1.23984e-3 / 20) * 50e3 * f**2))
+    intensity = (abs(wave) ** 2).reshape(180, 1, columns, 4).mean(axis=3).repeat(4, axis=1)
+    return as_floats(intensity, angles, (columns - 1) / 2)
+
+
+@pytest.mark.parametrize("binning", [0, 1])
+@pytest.mark.parametrize("method", ["paganin", "Gpaganin"])
+def test_paganin_recovers_a_propagated_object(recon, method, binning):
+    discs = [(10, 5, 90, 1e-4), (-30, 30, 25, -1e-4), (40, -20, 15, -0.5e-4)]
+    scan = fresnel_scan(discs, 256, 3.0, 500)
+    common = ("--pixel-size", 3, "--binning", binning, *EXACT)
+    contact = as_floats(
+        np.exp(-line_integrals(discs, scan.angles, 256, scan.axis))[:, None].repeat(4, 1),
+        scan.angles,
+        scan.axis,
+    )
+    expected = recon(contact, *common)
+    phase = ("--retrieve-phase-method", method, *PHASE[2:], "--retrieve-phase-delta-beta", 500)
+    volume = recon(scan, *common, *phase)
+    true = (
+        disc_slice(discs, 256).reshape(256 >> binning, 1 << binning, -1, 1 << binning).mean((1, 3))
+        / 3e-3
+    )
+    before, after = error(recon(scan, *common), expected), error(volume, expected)
+    print(f"{before:.3f} -> {after:.4f}; against the object {error(volume[0], true):.4f}")
+    save_picture(f"{method}-{binning}", volume[0], expected[0])
+    assert before > 0.5
+    assert after < 0.05
+
+
+def test_paganin_has_no_seam_between_bands_or_at_a_crop(tmp_path, random):
+    transmission = random.uniform(0.3, 1, (6, 600, 1)) * random.uniform(0.9, 1, (6, 600, 32))
+    scan = as_floats(transmission, range(0, 180, 30), 15.5)
+    length = np.sqrt(100 * 1.23984e-3 / 20 * 50e3 / (4 * np.pi)) / 2
+    padded = np.pad(transmission, [(0, 0), (100, 100), (100, 100)], mode="edge")
+    k2 = sum(f**2 for f in np.ix_(np.fft.fftfreq(800), np.fft.fftfreq(232))) * (2 * np.pi) ** 2
+    smooth = np.fft.ifft2(np.fft.fft2(padded) / (1 + length**2 * k2)).real[:, 100:-100, 100:-100]
+    expected = fbp(as_floats(smooth, scan.angles, 15.5)) / 2e-3
+
+    path = write_exchange(tmp_path / "scan.h5", scan)
+    flags = (*PHASE, "--pixel-size", 2, "--retrieve-phase-alpha", 1 / (400 * np.pi**2), *EXACT)
+    result = Recon(path, *flags, "--verbose")
+    assert "Plan: 1 bands" not in result.log
+    assert max(error(*pair) for pair in zip(result.voxels, expected, strict=True)) < 1e-3
+    cropped = Recon(path, *flags, "--start-row", 300, "--end-row", 302)
+    assert error(cropped.voxels, expected[300:302]) < 1e-3
+
+
+def test_energy_and_distance_come_from_the_file_unless_given(tmp_path):
+    path = write_nxtomo(tmp_path / "scan.nx", *stacked(disc_scan(2)))
+    with h5py.File(path, "a") as file:
+        for name, value, unit in (
+            ("instrument/beam/incident_energy", 20000, "eV"),
+            ("instrument/detector/distance", 0.05, "m"),
+            ("sample/x_pixel_size", 2, "um"),
+        ):
+            file["entry"].create_dataset(name, data=value).attrs["units"] = unit
+    flags = (*PHASE[:2], "--retrieve-phase-delta-beta", 100)
+    result = Recon(path, *flags)
+    assert "20 keV over 50 mm" in result.notes
+    assert (result.attributes["energy"], result.attributes["propagation_distance"]) == (20, 50)
+    assert Recon(path, *flags, "--energy", 30).attributes["energy"] == 30
+
+
+def test_tomopy_agrees_where_the_definition_is_the_same(scans, recon):
+    def stored(name):
+        return np.load(scans / f"tomopy-reference/{name}.npy")
+
+    def volume(frames, *flags):
+        scan = as_floats(frames, np.arange(16) * 11.25, 0)
+        return recon(scan, *EXACT, "--flat-correction", "false", "--pixel-size", 1, *flags)
+
+    air = error(volume(stored("tomo"), "--air-columns", 1), volume(stored("normalize_bg")))
+    print(f"normalize_bg: {air:.2g}")
+    assert air < 1e-4
+
+
+# Offset-axis scans
+
+
+@pytest.mark.parametrize("axis", [14.3, 110.6, 63.5])
+@pytest.mark.parametrize(
+    "flags",
+    [(), ("--binning", 1), ("--reconstruction-algorithm", "fourierrec"), ("--air-columns", 3)],
+)
+def test_an_offset_turn_gives_the_true_slice(recon, random, axis, flags):
+    far = max(axis, 127 - axis) + 0.5
+    discs = random_discs(random, 0.9 * far)
+    factor = 2 if "--binning" in flags else 1
+    angles = np.arange(361)
+    scan = scan_of(discs, angles, 128, axis, rows=2)
+    image = recon(scan, "--file-type", "double_fov", "--rotation-axis", axis, *flags)[0]
+    n = round(2 * far / factor)
+    assert image.shape == (n, n)
+
+    # The same slice from a detector wide enough for it, whose pixels lie where ours do.
+    wide = scan_of(discs, angles, 384, axis + 128, rows=2)
+    same = flags if "--air-columns" not in flags else ()
+    expected = recon(wide, "--rotation-axis", axis + 128, "--slice-size", n, *same)[0]
+    inside = field_of_view(n, n / 2 - 1)
+    true = disc_slice([(x / factor, y / factor, r / factor, mu) for x, y, r, mu in discs], n)
+    print(f"{error(image[inside], expected[inside]):.4f} {error(image[inside], true[inside]):.4f}")
+    save_picture(f"offset-{axis}", image, true)
+    assert error(image[inside], expected[inside]) < 0.04
+    assert image[inside].mean() == pytest.approx(true[inside].mean(), rel=0.01)
+
+
+# Rings
+
+
+@pytest.mark.parametrize("method", ["ti", "fw", "vo-all"])
+def test_ring_methods_halve_the_error_and_spare_the_sample(recon, method):
+    remains, moves = [], []
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        discs = random_discs(random, 115)
+        if seed == 0:  # A cylinder on the axis is itself a ring, and so the hardest to spare.
+            discs[0] = (0, 0, *discs[0][2:])
+        scan = scan_of(discs, np.arange(360) / 2, 256, 127.5, rows=2)
+        ringed = with_rings(scan, random)
+        clean = recon(scan)
+        flags = ("--remove-stripe-method", method)
+        remains.append(error(recon(ringed, *flags), clean) / error(recon(ringed), clean))
+        moves.append(error(recon(scan, *flags), clean))
+    print(method, "leaves", np.round(remains, 3), "and moves", np.round(moves, 4))
+    assert max(remains) < 0.5
+    assert max(moves) < 0.2
+
+
+def test_dead_pixels_of_a_real_scan_leave_no_ring(recon, neutron_scan):
+    axis = ("--rotation-axis", neutron_scan.axis)
+    before = recon(neutron_scan, *axis)[0]
+    after = recon(neutron_scan, *axis, "--remove-stripe-method", "vo-all")[0]
+    mended = neutron_scan.projections.astype(float)
+    for column in (314, 346):
+        mended[..., column] = (mended[..., column - 1] + mended[..., column + 1]) / 2
+    expected = recon(replace(neutron_scan, projections=mended.astype("float32")), *axis)[0]
+    save_picture("neutron", after, expected)
+    radius = np.hypot(*centred(503))
+    for column in (314, 346):
+        ring = abs(radius - (column - neutron_scan.axis)) < 2
+        beside = abs(abs(radius - (column - neutron_scan.axis)) - 8) < 2
+        was, now, usual = (
+            (image - expected)[where].std()
+            for image, where in ((before, ring), (after, ring), (after, beside))
+        )
+        print(f"column {column}: {was:.2e} -> {now:.2e}, and {usual:.2e} beside it")
+        assert now < 1.5 * usual < was / 10
+
+
+def test_the_running_estimate_works_live_and_begins_again_with_each_scan(lab, recon, random):
+    scan = scan_of(random_discs(random, 58), range(180), 128, 63.5, rows=2)
+    clean = recon(scan)
+    daemon = lab.serve("--remove-stripe-method", "running")
+    daemon.detector.references(scan)
+    for number in range(2):
+        ringed = with_rings(scan, random)
+        daemon.detector.projections(ringed, scan=number)
+        daemon.settle()
+        live = daemon.volume().values
+        stored = recon(ringed, "--remove-stripe-method", "running")
+        print(
+            error(recon(ringed), clean),
+            error(live, clean),
+            error(stored, clean),
+            error(live, stored),
+        )
+        assert error(live, clean) < error(recon(ringed), clean) / 2
+        assert error(live, stored) < 0.02
+    daemon.update(running_views=2)
+    assert error(daemon.volume().values, live) > 1e-3
+
+
+def test_vo_removes_a_wide_stripe_that_ti_leaves(recon, random):
+    scan = with_noise(scan_of(random_discs(random, 58), range(180), 128, 63.5, rows=2), random)
+    striped = scaled(scan, np.where(abs(np.arange(128) - 80) < 4, 0.6, 1))
+    ti, vo = (
+        error(recon(striped, "--remove-stripe-method", name), recon(scan))
+        for name in ("ti", "vo-all")
+    )
+    assert vo < ti / 3
+
+
+def test_vo_mends_stuck_and_flickering_columns(recon, random):
+    scan = with_noise(scan_of(random_discs(random, 58), range(180), 128, 63.5, rows=2), random)
+    flags = ("--remove-stripe-method", "vo-all")
+    clean = recon(scan, *flags)
+    scan.projections[:, :, 40:42] = 3000
+    scan.projections[:, :, 80] = random.integers(DARK + 100, BEAM, (180, 2))
+    assert error(recon(scan, *flags), clean) < error(recon(scan), clean) / 20
+
+
+# Live, on the data held, as from the file
+
+CHANGES = [
+    ("--dezinger", 3),
+    ("--dezinger-threshold", 200),
+    ("--air-columns", 4),
+    ("--blocked-views", "[[1,1.2]]"),
+    ("--remove-stripe-method", "ti"),
+    ("--ti-beta", 0.1),
+    ("--remove-stripe-method", "fw"),
+    ("--fw-sigma", 2),
+    ("--fw-level", 5),
+    ("--fw-filter", "haar"),
+    ("--remove-stripe-method", "vo-all"),
+    ("--vo-all-snr", 0.2),
+    ("--vo-all-la-size", 61),
+    ("--vo-all-sm-size", 9),
+    (*PHASE, "--pixel-size", 5, "--retrieve-phase-delta-beta", 100),
+    ("--retrieve-phase-method", "Gpaganin"),
+    ("--binning", 1, "--start-row", 3),
+    ("--file-type", "double_fov", "--rotation-axis", 70),
+    ("--rotation-axis", 50),
+    ("--remove-stripe-method", "none"),
+]
+
+
+def test_each_change_applies_to_the_held_data_as_recon_applies_it(lab, random):
+    scan = with_all_faults(disc_scan(12, 96, angles=range(0, 360, 3)), random)
+    path = write_exchange(lab.folder / "scan.h5", scan)
+    daemon = lab.serve("--window-span", 360)
+    daemon.feed(scan)
+    flags, last = {}, daemon.volume().values
+    for change in CHANGES:
+        flags.update(zip(change[::2], change[1::2], strict=True))
+        daemon.cli("set", *change)
+        live = daemon.volume().values
+        stored = Recon(path, *(word for pair in flags.items() for word in pair)).voxels
+        assert error(live, stored) < (1e-4 if BACKEND == "cpu" else 1e-2), change
+        assert live.shape != last.shape or error(live, last) > 1e-3, change
+        last = live
+
+
+def test_an_offset_turn_is_one_window_and_its_axis_is_found(lab, random):
+    scan = scan_of(random_discs(random, 95), range(360), 128, 20.4, rows=2)
+    flags = ("--file-type", "double_fov", "--rotation-axis", "auto")
+    daemon = lab.serve(*flags)
+    daemon.feed(scan)
+    live = daemon.volume()
+    assert (live.provenance.views, live.provenance.coverage) == (360, 1)
+    assert live.provenance.rotation_axis == pytest.approx(20.4, abs=0.1)
+    stored = Recon(write_exchange(lab.folder / "scan.h5", scan), *flags)
+    assert error(live.values, stored.voxels) < 1e-3
+
+
+@pytest.mark.parametrize("method", ["ti", "fw", "vo-all"])
+def test_a_monitor_sees_a_change_through_the_corrections_and_nothing_else(lab, random, method):
+    daemon = lab.serve("--remove-stripe-method", method, "--dezinger", 3)
+    daemon.cli("monitor", "add", "all")
+    daemon.feed(with_rings(stream_with_ball(half_turns=6, appears=4), random))
+    events = eventually(lambda: [e for e in logged_events(daemon) if e["kind"] == "change"])
+    assert events[0]["after"]["first_frame"] == 720
+    centroid = [events[0]["centroid"][axis] for axis in ("slice", "row", "column")]
+    assert centroid == pytest.approx(BALL, abs=1)
+
+
+def test_a_monitor_with_the_running_estimate_gets_a_warning(lab, scan):
+    daemon = lab.serve("--remove-stripe-method", "running")
+    assert not daemon.feed(scan).warnings
+    daemon.cli("monitor", "add", "all")
+    assert any("monitors can take" in text for text in daemon.feed(scan, scan=2).warnings)
+
+
+def test_a_refused_or_idle_setting_is_named(lab):
+    daemon = lab.serve()
+    message = refused("INVALID_ARGUMENT", daemon.update, retrieve_phase_method="paganin")
+    assert "propagation-distance" in message
+    daemon.update(ti_beta=0.1)
+    assert "ti-beta has no effect" in daemon.status().warnings[0]

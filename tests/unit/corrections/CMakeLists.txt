@@ -1,0 +1,1 @@
+halfturn_test(corrections halfturn_preprocess halfturn_reference halfturn_test_support)

@@ -1,0 +1,203 @@
+// What end-to-end tests cannot see: unwaited work, memory plans, bands of rows and wild input.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <random>
+
+#include "pipeline/geometry/arc_weights.h"
+#include "pipeline/kernels/stripes.h"
+#include "pipeline/preprocess/stripe_remover.h"
+#include "pipeline/preprocess/view_filter.h"
+#include "tests/reference/noise_window.h"
+#include "tests/support/backends.h"
+
+namespace halfturn {
+namespace {
+
+constexpr int kViews = 21;
+constexpr FrameFormat kFormat{90, 45, DType::kFloat32};
+constexpr int kPixels = kFormat.rows * kFormat.columns;
+
+std::vector<float> noise(int count, float low, float high) {
+  std::mt19937 random(count);
+  std::uniform_real_distribution<float> uniform(low, high);
+  std::vector<float> values(count);
+  for (float& value : values) value = uniform(random);
+  return values;
+}
+
+FilterSpec everything(StripeMethod method, int factor) {
+  return {.raw = kFormat,
+          .sampling = {1, 2, 88 / factor, 43 / factor, factor},
+          .corrections = {.zinger_reach = 1,
+                          .air_columns = 2,
+                          .phase_method = PhaseMethod::kGeneralisedPaganin,
+                          .phase_length = 0.7},
+          .stripes = {.method = method},
+          .offset_axis = 9.3};
+}
+
+class Corrections : public testing::BackendTest {
+ protected:
+  Corrections() {
+    for (std::size_t i = 0; i < frames.size(); i += 97) frames[i] = 9;
+  }
+
+  /// `[view][row][column]`. The device holds only the spec's band of each frame.
+  std::vector<float> filtered(FilterSpec const& spec) {
+    Buffer const raw = upload(frames);
+    Buffer const flat = upload(noise(kPixels, 1, 1.1f));
+    int const skipped = spec.raw_first_row * kFormat.columns;
+    ReferenceMean flats(backend(), spec.raw.rows, kFormat.columns);
+    flats.add(queue(), flat.as<float>() + skipped, DType::kFloat32);
+    Calibration const calibration(backend(), queue(), nullptr, flats);
+    ViewLayout const layout = spec.layout();
+    Buffer const held = backend().allocate(kViews * layout.bytes(), Memory::kDevice);
+    std::vector<FilterItem> items;
+    std::vector<void*> views;
+    for (int i = 0; i < kViews; ++i) {
+      views.push_back(held.data() + i * layout.bytes());
+      items.push_back({raw.as<float>() + i * kPixels + skipped, views.back()});
+    }
+
+    std::size_t const before = backend().memory().used;
+    ViewFilter filter(backend(), queue(), spec);
+    std::optional<StripeRemover> remover;
+    filter.apply(calibration, items);
+    if (spec.needs_sinograms()) {
+      remover.emplace(backend(), queue(), spec, kViews).apply(views, views);
+      filter.finish(views);
+    }
+    queue().finish();
+    constexpr std::size_t kRounding = 16384;
+    EXPECT_LE(backend().memory().used, before + ViewFilter::device_bytes(backend(), spec) +
+                                           StripeRemover::device_bytes(backend(), spec, kViews) +
+                                           kRounding);
+
+    std::vector<float> values;
+    for (void const* view : views) {
+      auto const stored = testing::read_floats(queue(), view, spec.precision, 0,
+                                               layout.groups() * kGroupRows * layout.columns);
+      for (int i = 0; i < layout.rows * layout.columns; ++i) {
+        values.push_back(stored[layout.offset(i / layout.columns, i % layout.columns)] /
+                         layout.scale());
+      }
+    }
+    return values;
+  }
+
+  std::vector<float> frames = noise(kViews * kPixels, 0.3f, 0.5f);
+};
+
+TEST_P(Corrections, ABandWithItsHaloGivesWhatTheWholeFrameGives) {
+  for (auto const method : {StripeMethod::kNone, StripeMethod::kWaveletFourier}) {
+    for (int const factor : {1, 2}) {
+      FilterSpec spec = everything(method, factor);
+      auto const whole = filtered(spec);
+      Extent3 const shape{kViews, spec.sampling.rows, spec.layout().columns};
+      spec.sampling = spec.sampling.band(19, 3);
+      spec.raw_first_row = spec.sampling.first_row - spec.halo_rows();
+      spec.raw.rows = 3 * factor + 2 * spec.halo_rows();
+      auto const band = filtered(spec);
+      testing::RelativeError error;
+      for (int i = 0; i < std::ssize(band); ++i) {
+        int const row = i / shape.columns;
+        error.add(band[i], whole[shape.offset({row / 3, 19 + row % 3, i % shape.columns})]);
+      }
+      EXPECT_LT(error.value(), 1e-4) << factor;
+    }
+  }
+}
+
+TEST_P(Corrections, Float16AgreesWithFloat32) {
+  for (auto const method :
+       {StripeMethod::kNone, StripeMethod::kTitarenko, StripeMethod::kRunning}) {
+    FilterSpec spec = everything(method, 1);
+    auto const exact = filtered(spec);
+    spec.precision = DType::kFloat16;
+    auto const rounded = filtered(spec);
+    testing::RelativeError error;
+    for (std::size_t i = 0; i < exact.size(); ++i) error.add(rounded[i], exact[i]);
+    EXPECT_LT(error.value(), 1e-3);
+  }
+}
+
+TEST_P(Corrections, WildPixelsLeaveEveryValueFinite) {
+  using Limits = std::numeric_limits<float>;
+  std::array const wild{Limits::quiet_NaN(), Limits::infinity(), Limits::max(), -Limits::max(),
+                        0.0f};
+  for (std::size_t i = 0; i < frames.size(); i += 13) frames[i] = wild[i % wild.size()];
+  std::fill_n(frames.begin() + kPixels, kPixels, Limits::quiet_NaN());
+  std::fill_n(frames.begin() + 4 * kPixels, kPixels, 0);
+  FilterSpec logarithmic = everything(StripeMethod::kTitarenko, 1);
+  logarithmic.corrections = {.minus_log = false};
+  FilterSpec only_rings = everything(StripeMethod::kVo, 1);
+  only_rings.corrections = {};
+  only_rings.offset_axis.reset();
+  for (FilterSpec spec : {everything(StripeMethod::kVo, 2), logarithmic, only_rings}) {
+    spec.precision = DType::kFloat16;
+    EXPECT_TRUE(std::ranges::all_of(filtered(spec), [](float v) { return std::isfinite(v); }));
+  }
+}
+
+TEST_P(Corrections, VoGivesEachValueTheMedianOfItsRankInTheColumnsAround) {
+  FilterSpec const spec{
+      .raw = kFormat,
+      .sampling = {0, 0, 1, kFormat.columns, 1},
+      .stripes = {.method = StripeMethod::kVo, .ti_beta = 1, .vo_snr = 100, .vo_small_size = 3}};
+  std::vector<float> stored = noise(kViews * kFormat.columns * kGroupRows, 0, 1);
+  auto const at = [&](int view, int column) {
+    return (view * kFormat.columns + column) * kGroupRows;
+  };
+  std::vector<std::vector<float>> sorted(kFormat.columns);
+  for (int column = 0; column < kFormat.columns; ++column) {
+    for (int view = 0; view < kViews; ++view) sorted[column].push_back(stored[at(view, column)]);
+    std::ranges::sort(sorted[column]);
+  }
+  Buffer const held = upload(stored);
+  std::vector<void*> views(kViews);
+  for (int view = 0; view < kViews; ++view) views[view] = held.as<float>() + at(view, 0);
+  StripeRemover remover(backend(), queue(), spec, kViews);
+  remover.apply(views, views);
+  auto const result = download<float>(held.data(), stored.size());
+  for (int view = 0; view < kViews; ++view) {
+    for (int column = 1; column + 1 < kFormat.columns; ++column) {
+      auto const rank =
+          std::ranges::find(sorted[column], stored[at(view, column)]) - sorted[column].begin();
+      std::array around{sorted[column - 1][rank], sorted[column][rank], sorted[column + 1][rank]};
+      std::ranges::sort(around);
+      ASSERT_EQ(result[at(view, column)], around[1]) << view << ", " << column;
+    }
+  }
+}
+
+HALFTURN_ON_EVERY_BACKEND(Corrections);
+
+TEST(ValueOfRank, AgreesWithSortingTiesIncluded) {
+  for (int count = 1; count < 40; ++count) {
+    std::vector<float> values = noise(count, -5, 5);
+    for (float& value : values) value = std::round(value);
+    std::vector<float> sorted = values;
+    std::ranges::sort(sorted);
+    for (int rank = 0; rank < count; ++rank) {
+      ASSERT_EQ(value_of_rank(values.data(), count, rank), sorted[rank]);
+    }
+  }
+}
+
+TEST(ViewWeighting, OverAWholeTurnALostViewFallsToItsNeighboursAlone) {
+  using std::numbers::pi;
+  std::vector<double> angles;
+  for (int i = 0; i < 360; ++i) {
+    if (i != 10) angles.push_back(i * pi / 180);
+  }
+  ArcWeights const arcs = ViewWeighting{.whole_turn = true}.weigh(angles);
+  EXPECT_NEAR(arcs.weights_rad[9], 1.5 * pi / 360, 1e-12);
+  EXPECT_NEAR(arcs.weights_rad[189], pi / 360, 1e-12);
+  EXPECT_NEAR(arcs.coverage, 359.0 / 360, 1e-9);
+}
+
+}  // namespace
+}  // namespace halfturn

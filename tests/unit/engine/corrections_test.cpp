@@ -1,0 +1,69 @@
+#include "tests/unit/engine/rig.h"
+
+namespace halfturn::testing {
+namespace {
+
+class LiveCorrections : public Rig {
+ protected:
+  LiveCorrections() {
+    use_detector({48, 64});
+    camera.ring_gain = 0.02;
+    camera.zingers = 0.002;
+    options.settings = {.axis_mode = AxisMode::kAuto,
+                        .pixel_size_um = 20,
+                        .precision = DType::kFloat32,
+                        .reconstruction_algorithm = Method::kDirect,
+                        .dezinger = 3,
+                        .phase_method = PhaseMethod::kGeneralisedPaganin,
+                        .energy_kev = 20,
+                        .propagation_distance_mm = 100,
+                        .delta_beta = 500,
+                        .stripe_method = StripeMethod::kWaveletFourier};
+  }
+
+  /// From an engine of its own, which is sent what the rig's is.
+  Values volume_of_one_shard() {
+    EngineOptions alone = options;
+    alone.backends.resize(1);
+    Engine other(alone);
+    spoil = [&](FrameHeader const& header, std::byte* pixels) {
+      auto const copy = other.acquire(header);
+      std::copy_n(pixels, header.format.bytes(), copy.get());
+      other.submit({header, copy});
+    };
+    send_scan();
+    spoil = {};
+    auto const sink = std::make_shared<Collector>();
+    other.start_volume({}, sink)->wait(kPatience);
+    return sink->voxels;
+  }
+};
+HALFTURN_ON_EVERY_BACKEND(LiveCorrections);
+
+TEST_P(LiveCorrections, ShardsThatOverlapEnoughLeaveNoSeam) {
+  use_shards(3);
+  options.shard_overlap_rows = 16;
+  Values const expected = volume_of_one_shard();
+  EXPECT_LT(distance(volume()->voxels, expected), 1e-4);
+  EXPECT_TRUE(engine().axis_tracking()->settled);
+  EXPECT_THAT(
+      refusal(ErrorCode::kInvalidArgument, [&] { set("retrieve-phase-delta-beta", "5000"); }),
+      HasSubstr("shards overlap by only 16"));
+}
+
+TEST_P(LiveCorrections, SpansAndWatchedSlicesAreCorrectedToo) {
+  options.settings.axis_mode = AxisMode::kManual;
+  auto const spans = engine().watch_spans();
+  auto const watch = engine().watch_slice({});
+  send_scan();
+  clock->advance(std::chrono::seconds(1));
+  engine().step();
+  auto const span = spans->next({});
+  auto const image = watch->next({});
+  ASSERT_TRUE(span && image);
+  EXPECT_LT(distance(values_of(engine().slice({}, span->snapshot)), slice()), kRounding);
+  EXPECT_LT(distance(values_of(*image), slice()), kRounding);
+}
+
+}  // namespace
+}  // namespace halfturn::testing
