@@ -146,6 +146,16 @@ TEST_P(Detection, JoinsAChangeAcrossShards) {
   expect_one_change_at(place, 0.5);
 }
 
+TEST_P(Detection, JoinsAChangeAcrossSlabsOfAWideVolumeWithFewViews) {
+  scan.detector = {.rows = 53, .columns = 371};
+  scan.angle_step_deg = 4;
+  VoxelPoint const place{32.6, 250.2, 240.7};
+  add_ball(place, 7, -kBody / 3, 2);
+  play(4, {{.name = "lower", .region = Box{{20, 0, 0}, {33, 371, 371}}}});
+  expect_one_change_at(place, 0.5);
+  EXPECT_LT(trial->samples.at(2).mean, trial->samples.at(0).mean);
+}
+
 TEST_P(Detection, WorksInFloat16AndByTheFourierMethod) {
   settings = {.precision = DType::kFloat16, .reconstruction_algorithm = Method::kFourier};
   scan.angle_step_deg = -1;
