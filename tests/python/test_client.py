@@ -95,6 +95,19 @@ def test_settings_apply_to_the_data_held_and_return_to_their_defaults(daemon, tr
     assert daemon.replace_settings(binning=1)["circle_mask"] is True
 
 
+def test_the_axis_is_found_swept_and_followed(daemon, truth):
+    daemon.update_settings(rotation_axis=66)
+    assert daemon.find_axis().rotation_axis == pytest.approx(63.5, abs=0.25)
+    sweep = daemon.sweep_axis(64, width=1, z=3)
+    assert list(sweep) == [63, 63.5, 64, 64.5, 65]
+    assert min(sweep, key=lambda axis: error(sweep[axis], truth[3])) == 63.5
+    assert daemon.status().axis is None
+
+    daemon.update_settings(rotation_axis="auto")
+    status = daemon.wait_until(lambda status: status.axis.settled, PATIENCE)
+    assert status.volume.rotation_axis == pytest.approx(63.5, abs=0.25)
+
+
 def test_each_setting_that_the_daemon_describes_can_be_set(daemon):
     described, values = daemon.describe_settings(), daemon.settings()
     assert set(described) == set(values)

@@ -49,6 +49,18 @@ def test_one_daemon_serves_scans_of_any_shape_and_order_in_turn(local):
         assert error(volume, fbp(scan)) < 0.02
 
 
+def test_it_finds_the_axis_or_says_that_it_cannot(local):
+    scan = disc_scan(axis=59.25)
+    volume = reconstruct(scan, daemon=local, rotation_axis="auto")
+    assert volume.provenance.rotation_axis == pytest.approx(59.25, abs=0.25)
+    with pytest.raises(halfturn.NotReadyError, match=r"axis cannot be found: \w"):
+        halfturn.reconstruct(np.ones((180, 4, 64)), daemon=local, rotation_axis="auto")
+
+
+def test_views_may_be_left_out_on_request(local, scan):
+    assert reconstruct(scan, daemon=local, blocked_views="[[0.1,0.4]]").shape == (16, 128, 128)
+
+
 def test_new_references_replace_the_last_scans(local, scan, truth):
     brighter = disc_scan()
     brighter.flats *= 2

@@ -23,7 +23,7 @@ from .local import LocalDaemon
 from .offline import reconstruct
 from .pictures import Picture, picture
 from .publisher import Publisher
-from .results import Array, Job, Provenance, Recording, Snapshot
+from .results import Array, AxisEstimate, Job, Provenance, Recording, Snapshot
 from .settings import SettingDescription, Settings
 from .status import Status
 from .steering import (
@@ -46,6 +46,7 @@ __all__ = [
     "AlreadyExistsError",
     "Array",
     "AsyncClient",
+    "AxisEstimate",
     "Box",
     "CancelledError",
     "Capture",

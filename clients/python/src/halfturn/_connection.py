@@ -27,7 +27,7 @@ _REFLECTION_SECONDS = 10
 _CUT_OFF = re.compile("CANCELLED$|Cancelling all calls|Stream removed|Received RST_STREAM")
 
 # How the methods begin that do no harm if they run twice.
-_REPEATABLE = ("Get", "List", "Describe", "Read", "Reconstruct", "Update", "Watch")
+_REPEATABLE = ("Describe", "Find", "Get", "List", "Read", "Reconstruct", "Sweep", "Update", "Watch")
 
 _CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),  # Or `http_proxy` would apply, even to loopback.

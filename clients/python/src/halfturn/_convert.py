@@ -44,8 +44,8 @@ def fill(message: Message, values: Mapping[str, object], path: str = "") -> Mess
     fields = message.DESCRIPTOR.fields_by_name
     for name, value in values.items():
         if name not in fields:
-            near = difflib.get_close_matches(name, list(fields), 1)
-            hint = f"did you mean {near[0]}?" if near else f"it has {', '.join(fields)}"
+            near = difflib.get_close_matches(name, list(fields))
+            hint = f"did you mean {' or '.join(near)}?" if near else f"it has {', '.join(fields)}"
             raise InvalidArgumentError(f"the daemon knows no {path}{name}: {hint}")
         if value is not None:
             _set(message, fields[name], value, path + name)

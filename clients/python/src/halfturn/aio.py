@@ -88,6 +88,9 @@ class AsyncClient:
     frame = _call(Client.frame)
     sinogram = _call(Client.sinogram)
 
+    find_axis = _call(Client.find_axis)
+    sweep_axis = _call(Client.sweep_axis)
+
     create_snapshot = _call(Client.create_snapshot)
     snapshot = _call(Client.snapshot)
     snapshots = _call(Client.snapshots)

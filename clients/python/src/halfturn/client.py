@@ -17,7 +17,7 @@ from ._schema import Message
 from ._scope import current_scope
 from .errors import InvalidArgumentError, NotReadyError, TimedOutError, UnavailableError, error_for
 from .geometry import BoxLike, Extent, Plane, to_box
-from .results import Array, Job, Recording, Snapshot
+from .results import Array, AxisEstimate, Job, Recording, Snapshot
 from .settings import SettingDescription, Settings, SettingValue
 from .status import Status
 from .steering import Event, MonitorOptions, MonitorStatus, Sample
@@ -126,15 +126,15 @@ class Client:
 
     def update_settings(self, /, **changes: SettingValue) -> Settings:
         """Changes all of these or none, for the data already held too. None means the default."""
-        return self._update(changes, list(changes))
+        return self._update(changes)
 
     def replace_settings(self, /, **settings: SettingValue) -> Settings:
         """As `update_settings`, but every other setting returns to its default."""
-        return self._update(settings, ["*"])
+        return self._update(settings, replace=True)
 
     def check_settings(self, /, **changes: SettingValue) -> Settings:
         """Answers or refuses as `update_settings` would, and changes nothing."""
-        return self._update(changes, list(changes), dry_run=True)
+        return self._update(changes, dry_run=True)
 
     # Images and volumes
 
@@ -200,6 +200,33 @@ class Client:
     def sinogram(self, row: int | None = None) -> Array:
         """The raw counts of a detector row (default: the middle) in each of the window's frames."""
         return only_array(self._connection.stream("ReadSinogram", row=row))
+
+    # The rotation axis
+
+    def find_axis(self) -> AxisEstimate:
+        """Searches the data held, and changes no setting."""
+        return read(AxisEstimate, self._connection.call("FindAxis").estimate)
+
+    def sweep_axis(
+        self,
+        center: float | None = None,
+        *,
+        width: float | None = None,
+        step: float | None = None,
+        z: int | None = None,
+        snapshot: str | None = None,
+    ) -> dict[float, Array]:
+        """One slice for each axis within `width` (50) of `center` (the axis in use), by axis.
+
+        They are `step` (0.5) raw columns apart, and are all made from the same views.
+        """
+        spec = _slice_spec(None, z, None, None, None)
+        call = self._connection.stream(
+            "SweepAxis", slice=spec, center=center, width=width, step=step, snapshot=snapshot
+        )
+        return {
+            image.provenance.rotation_axis: image for image in arrays(call) if image is not None
+        }
 
     # Snapshots
 
@@ -354,11 +381,17 @@ class Client:
         return stream.__enter__()
 
     def _update(
-        self, values: Mapping[str, SettingValue], mask: list[str], dry_run: bool = False
+        self, values: Mapping[str, SettingValue], *, replace: bool = False, dry_run: bool = False
     ) -> Settings:
         known = self._connection.request("UpdateSettings").settings.DESCRIPTOR.fields_by_name
         if any(name not in known for name in values):
             self._connection.forget_methods()
+        # As with the flags, a number that the daemon can find by itself also takes "auto".
+        values = {
+            f"{name}_auto" if f"{name}_auto" in known and str(value) == "auto" else name: value
+            for name, value in values.items()
+        }
+        mask = ["*"] if replace else list(values)
         response = self._connection.call(
             "UpdateSettings", settings=values, update_mask={"paths": mask}, validate_only=dry_run
         )

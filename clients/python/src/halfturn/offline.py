@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._progress import Progress, reporting
 from .client import Client
-from .errors import HalfturnError, InvalidArgumentError, ResourceExhaustedError
+from .errors import HalfturnError, InvalidArgumentError, NotReadyError, ResourceExhaustedError
 from .local import LocalDaemon
 from .publisher import Publisher, as_angles, as_frames, wire_type
 from .results import Array
@@ -49,6 +49,10 @@ def reconstruct(
     }
     degrees = _degrees(angles, len(views))
     settings = {"window_views": len(views), **settings}
+    # The daemon's own search runs in the background, and the volume would not wait for it.
+    find_axis = "auto" in (settings.get("rotation_axis"), settings.get("rotation_axis_auto"))
+    if find_axis:
+        settings |= {"rotation_axis": None, "rotation_axis_auto": None}
 
     # To the daemon, another type is another detector.
     mixed = len({wire_type(frames) for frames in (views, *references.values())}) > 1
@@ -88,8 +92,16 @@ def reconstruct(
                 report(count / len(views))
         publisher.end_scan()
         _await_frames(daemon, before, sent + len(views))
+        if find_axis:
+            estimate = daemon.find_axis()
+            if estimate.rotation_axis is None:
+                raise NotReadyError(f"the rotation axis cannot be found: {estimate.doubt}")
+            daemon.update_settings(rotation_axis=estimate.rotation_axis)
         volume = daemon.volume(progress=progress)
-        if volume.provenance.views < min(len(views), revision["window_views"] or 0):
+        wanted = (
+            0 if "blocked_views" in settings else min(len(views), revision["window_views"] or 0)
+        )
+        if volume.provenance.views < wanted:
             reasons = "; ".join(daemon.status().warnings) or "too many are at one angle"
             raise ResourceExhaustedError(
                 f"the daemon kept {volume.provenance.views} of {len(views)} views: {reasons}"

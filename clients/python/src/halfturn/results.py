@@ -83,6 +83,16 @@ def _restore(values: np.ndarray[Any, Any], attributes: dict[str, Any]) -> Array:
 
 
 @dataclass(frozen=True)
+class AxisEstimate:
+    rotation_axis: float | None
+    """A column of the raw detector. None where the data do not tell."""
+    confidence: float
+    """From 0 to 1."""
+    doubt: str
+    """Why there is no axis."""
+
+
+@dataclass(frozen=True)
 class Snapshot:
     """A frozen window, from which several results can be made."""
 

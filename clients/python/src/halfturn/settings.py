@@ -17,7 +17,7 @@ class Settings(dict[str, Any]):
 @dataclass(frozen=True)
 class SettingDescription:
     name: str
-    type: Literal["bool", "integer", "number", "choice"]
+    type: Literal["bool", "integer", "number", "choice", "text"]
     unit: str
     help: str
     choices: tuple[str, ...]

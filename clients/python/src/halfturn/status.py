@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from .geometry import Extent
-from .results import DataType
+from .results import AxisEstimate, DataType
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,17 @@ class VolumeStatus:
 
 
 @dataclass(frozen=True)
+class AxisStatus:
+    """What the automatic search has found in this scan."""
+
+    settled: bool
+    """Whether the axis in use was found in it."""
+    latest: AxisEstimate | None
+    drift: float
+    """From the first window's axis to the latest, in raw columns."""
+
+
+@dataclass(frozen=True)
 class ShardStatus:
     backend: str
     device: str
@@ -124,6 +135,8 @@ class Status:
     calibration: CalibrationStatus
     volume: VolumeStatus | None
     """None until there is a detector that the settings fit."""
+    axis: AxisStatus | None
+    """None unless the rotation axis is "auto"."""
     settings_revision: int
     settings: dict[str, Any]
     shards: tuple[ShardStatus, ...]
