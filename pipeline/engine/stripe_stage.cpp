@@ -39,11 +39,12 @@ void StripeStage::Lane::prepare(int views) {
 std::shared_ptr<Snapshot const> StripeStage::apply(Snapshot snapshot, StripeSteps steps) {
   std::scoped_lock const lock(mutex_);
   auto const unfiltered = snapshot.slots;
+  bool const all_blocked = snapshot.provenance.coverage == 0;
   std::vector<std::size_t> used;
   std::vector<std::shared_ptr<Slot const>> copies;
   slots_.keep_at_most(2 * unfiltered.size());
   for (std::size_t i = 0; i < unfiltered.size(); ++i) {
-    if (snapshot.shards.front().input.views[i].weight_rad == 0) continue;  // It is blocked.
+    if (snapshot.shards.front().input.views[i].weight_rad == 0 && !all_blocked) continue;
     auto copy = slots_.take(std::numeric_limits<std::size_t>::max());
     if (!copy) {
       fail(ErrorCode::kResourceExhausted,
@@ -56,7 +57,7 @@ std::shared_ptr<Snapshot const> StripeStage::apply(Snapshot snapshot, StripeStep
   }
 
   std::deque<DrainOnExit> drains;
-  for (std::size_t shard = 0; shard < lanes_.size() && !used.empty(); ++shard) {
+  for (std::size_t shard = 0; shard < lanes_.size(); ++shard) {
     Lane& lane = lanes_[shard];
     lane.prepare(static_cast<int>(used.size()));
     drains.emplace_back(*lane.queue);
@@ -67,17 +68,19 @@ std::shared_ptr<Snapshot const> StripeStage::apply(Snapshot snapshot, StripeStep
       input.push_back(view.pixels);
       view.pixels = output.emplace_back((*copies[k])[shard].data());
     }
+    // A blocked view is still read, and an unfiltered one may hold anything beside its columns.
+    for (WeightedView& view : snapshot.shards[shard].input.views) {
+      if (view.weight_rad == 0) view.pixels = output.front();
+    }
     lane.remover->apply(input, output, steps);
     lane.filter->finish(output);
   }
-  for (Lane& lane : lanes_) {
-    if (lane.queue) lane.queue->finish();
-  }
+  for (Lane const& lane : lanes_) lane.queue->finish();
   snapshot.unfinished.reset();
   return std::make_shared<Snapshot const>(std::move(snapshot));
 }
 
-std::shared_ptr<Snapshot const> finished(std::shared_ptr<Snapshot const> snapshot,
+std::shared_ptr<Snapshot const> finished(std::shared_ptr<Snapshot const> const& snapshot,
                                          StripeSteps steps) {
   return snapshot->unfinished ? snapshot->unfinished->apply(*snapshot, steps) : snapshot;
 }

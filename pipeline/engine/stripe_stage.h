@@ -42,7 +42,7 @@ class StripeStage {
 };
 
 /// `snapshot` itself, unless it has stripes yet to be removed.
-std::shared_ptr<Snapshot const> finished(std::shared_ptr<Snapshot const> snapshot,
+std::shared_ptr<Snapshot const> finished(std::shared_ptr<Snapshot const> const& snapshot,
                                          StripeSteps steps = StripeSteps::kAll);
 
 }  // namespace halfturn

@@ -56,7 +56,7 @@ class WatchHandle final : public SpanWatch {
   std::optional<CompletedSpan> next(Duration timeout) override {
     auto span = next_of(watch_->items, timeout);
     try {
-      if (span) span->snapshot = finished(std::move(span->snapshot), StripeSteps::kLinear);
+      if (span) span->snapshot = finished(span->snapshot, StripeSteps::kLinear);
     } catch (Error const& error) {
       if (error.code() != ErrorCode::kResourceExhausted) throw;
       ++watch_->lost;

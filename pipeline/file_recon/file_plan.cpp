@@ -23,7 +23,7 @@ constexpr int kMostThreads = 32;
 RingPlan plan_ring(std::size_t unit_bytes, std::size_t most_bytes, std::size_t ring_bytes,
                    int threads) {
   std::size_t const wanted = std::min(most_bytes, ring_bytes / 4);
-  std::size_t const slot_bytes = round_up<std::size_t>(std::max(wanted, unit_bytes), 256);
+  auto const slot_bytes = round_up<std::size_t>(std::max(wanted, unit_bytes), 256);
   auto const slots =
       static_cast<int>(std::clamp<std::size_t>(ring_bytes / slot_bytes, 2, 2 * threads));
   return {std::min(threads, slots), slots, slot_bytes};

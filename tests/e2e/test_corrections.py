@@ -203,6 +203,10 @@ def test_tomopy_agrees_where_the_definition_is_the_same(scans, recon):
     air = error(volume(stored("tomo"), "--air-columns", 1), volume(stored("normalize_bg")))
     print(f"normalize_bg: {air:.2g}")
     assert air < 1e-4
+    phase = (*PHASE[:4], "--propagation-distance", 500, "--retrieve-phase-alpha", 1e-3)
+    paganin = error(volume(stored("proj"), *phase), volume(stored("retrieve_phase")))
+    print(f"retrieve_phase: {paganin:.2g}")
+    assert paganin < 0.02
 
 
 # Offset-axis scans
@@ -398,3 +402,16 @@ def test_a_refused_or_idle_setting_is_named(lab):
     assert "propagation-distance" in message
     daemon.update(ti_beta=0.1)
     assert "ti-beta has no effect" in daemon.status().warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "views"), [(1, 1, 1), (1, 3, 2), (3, 5, 3), (17, 33, 129)]
+)
+def test_any_size_works(recon, random, rows, columns, views):
+    scan = with_all_faults(disc_scan(rows, columns, np.arange(views) * 360 / views), random)
+    per_frame = ("--dezinger", 7, *PHASE, "--pixel-size", 50, "--retrieve-phase-delta-beta", 100)
+    for method in ("ti", "fw", "vo-all"):
+        for flags in ((), (*per_frame, "--file-type", "double_fov", "--precision", "float16")):
+            volume = recon(scan, "--remove-stripe-method", method, *flags)
+            assert volume.shape == (rows, columns, columns)
+            assert np.isfinite(volume).all()

@@ -51,6 +51,18 @@ TEST_P(LiveCorrections, ShardsThatOverlapEnoughLeaveNoSeam) {
       HasSubstr("shards overlap by only 16"));
 }
 
+TEST_P(LiveCorrections, BlockedViewsOfAnOffsetScanAddNothingUnderRingRemoval) {
+  options.settings.axis_mode = AxisMode::kManual;
+  set("file-type", "double_fov");
+  set("pixel-size", fmt::format("{}", 1000 * detector.pixel_mm));
+  set("blocked-views", "[[1,1.1]]");
+  send_references();
+  send_projections(0, 120, 3);
+  EXPECT_LT(slice_error(), 0.3);
+  set("blocked-views", "[[0,2],[2,4]]");
+  EXPECT_THAT(slice(), ::testing::Each(0));
+}
+
 TEST_P(LiveCorrections, SpansAndWatchedSlicesAreCorrectedToo) {
   options.settings.axis_mode = AxisMode::kManual;
   auto const spans = engine().watch_spans();
