@@ -12,6 +12,7 @@
 #include <deque>
 #include <set>
 #include <thread>
+#include <tuple>
 
 #include "pipeline/core/error.h"
 
@@ -222,7 +223,7 @@ class HttpServer::Listener {
   void accept() {
     acceptor_.async_accept([this](beast::error_code error, Tcp::socket socket) {
       if (!error && site_.connections < kMaxConnections) {
-        socket.set_option(Tcp::no_delay(true), error);
+        std::ignore = socket.set_option(Tcp::no_delay(true), error);
         std::make_shared<Connection>(std::move(socket), site_)->read();
       }
       // Without a pause, a lack of descriptors would make this loop spin.

@@ -177,3 +177,29 @@ test("a bad message closes its socket, and no other", async ({ lab }) => {
   good.start(1, GET_STATUS, 2);
   await expect.poll(() => good.end(1)?.code).toBe(0);
 });
+
+test("sockets are limited, and a place that is left can be taken", async ({ lab }) => {
+  await lab.serve();
+  const clients = await Promise.all(Array.from({ length: 64 }, () => Client.open(lab)));
+  const another = () => answer(lab, "/rpc", { ...UPGRADE, origin: `http://${lab.http}` });
+  expect(await another()).toBe(503);
+  expect(await answer(lab, "/healthz", {})).toBe(200);
+  clients[0].socket.close();
+  await expect.poll(another).toBe(101);
+});
+
+test("a long drag, which starts and cancels many calls, leaves none behind", async ({ lab }) => {
+  await lab.serve();
+  await lab.scan();
+  const client = await Client.open(lab);
+  for (let call = 1; call <= 300; ++call) {
+    client.start(call, "/halfturn.v1.ReconstructionService/WatchSlice", 2);
+    if (call % 3 === 0) await once(client.socket, "message");
+    client.send(call, { case: "cancel", value: {} });
+  }
+  client.start(301, GET_STATUS, 2);
+  await expect.poll(() => client.end(301)?.code).toBe(0);
+  await expect
+    .poll(async () => (await lab.status()).usage)
+    .toMatchObject({ open_streams: 0, watched_slices: 0 });
+});
