@@ -37,7 +37,7 @@ export class Viewer {
   }
 
   picture(name: string) {
-    return this.pane(name).locator("canvas");
+    return this.pane(name).locator(".flat > canvas");
   }
 
   reading(name: string) {

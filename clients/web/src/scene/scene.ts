@@ -83,7 +83,7 @@ export class Scene {
   readonly resetCamera = (): void => {
     const radius = shape.value ? sizeOf(shape.value).length() / 2 : 1;
     const halfField = Math.tan(three.MathUtils.degToRad(FIELD_DEGREES / 2));
-    const distance = (0.99 * radius) / (halfField * Math.min(1, this.camera.aspect));
+    const distance = (0.99 * radius) / (halfField * Math.min(1, 0.95 * this.camera.aspect));
     this.camera.position.copy(HOME).multiplyScalar(distance);
     this.camera.near = radius / 20;
     this.camera.far = distance * 8;

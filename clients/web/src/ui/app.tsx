@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { connected } from "../api/bridge";
+import { sweep } from "../model/axis";
 import { AxisSection } from "./axis_section";
 import { DisplaySection } from "./display_section";
 import { EventPane } from "./event_pane";
@@ -9,6 +10,7 @@ import { ScenePane } from "./scene_pane";
 import { SettingsSection } from "./settings_section";
 import { enlarged, SlicePanes } from "./slice_pane";
 import { StatusBar, Toast, Warnings } from "./status_bar";
+import { SweepPane } from "./sweep_pane";
 import { Timeline } from "./timeline";
 
 export function App(): JSX.Element {
@@ -20,6 +22,7 @@ export function App(): JSX.Element {
         <ScenePane />
         <SlicePanes />
       </main>
+      {sweep.value && <SweepPane sweep={sweep.value} />}
       <div class="dock">
         <Timeline />
         <EventPane />

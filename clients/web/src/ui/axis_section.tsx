@@ -1,33 +1,15 @@
 import { SettingType } from "@api/settings";
-import { computed, signal, useSignal } from "@preact/signals";
+import { computed, useSignal } from "@preact/signals";
 import type { JSX } from "preact";
-import { status } from "../model/daemon";
+import { AXIS, axisInUse, findAxis, found, searching, setAxis, startSweep } from "../model/axis";
+import { ready, status } from "../model/daemon";
 import { refusals, update, values } from "../model/settings";
-import { AXIS, commitText } from "./settings_section";
+import { commitText } from "./settings_section";
 import { Field, IconButton, Refusal, Section, Slider } from "./widgets";
 
 const STEP = 0.25;
 
 const columns = computed(() => status.value?.detector?.columns ?? 0);
-const inUse = computed(() => {
-  const chosen = values.value[AXIS];
-  return typeof chosen === "number" ? chosen : status.value?.volume?.rotationAxis;
-});
-
-/** What the user has asked for, until the daemon has answered. */
-const asked = signal<number>();
-
-/** Has one update under way at a time, and skips the values that a drag passes meanwhile. */
-async function setAxis(column: number): Promise<void> {
-  const sending = asked.value !== undefined;
-  asked.value = column;
-  if (sending) return;
-  for (let sent: number | undefined; sent !== asked.value;) {
-    sent = asked.value;
-    await update(AXIS, sent);
-  }
-  asked.value = undefined;
-}
 
 function AxisSlider({ axis }: { axis: number }): JSX.Element {
   // It spans part of the detector, so as to be fine enough, and moves on when let go at an end.
@@ -53,8 +35,18 @@ function AxisSlider({ axis }: { axis: number }): JSX.Element {
   );
 }
 
+/** How the axis in use came about, where it was found and not set. */
+const finding = computed(() => {
+  if (searching.value) return "Searching";
+  const tracked = status.value?.axis;
+  if (tracked)
+    return tracked.settled ? `Tracked, drift ${tracked.drift.toFixed(2)}` : "Not found yet";
+  if (!found.value || found.value.column !== axisInUse.value) return "";
+  return `Found, confidence ${found.value.confidence.toFixed(2)}`;
+});
+
 export function AxisSection(): JSX.Element {
-  const axis = asked.value ?? inUse.value;
+  const axis = axisInUse.value;
   const field = (
     <span class="tools">
       {AXIS in values.value && (
@@ -64,13 +56,32 @@ export function AxisSection(): JSX.Element {
         label="Axis column"
         value={axis?.toFixed(2) ?? ""}
         placeholder="middle"
-        onCommit={(text) => commitText(AXIS, SettingType.NUMBER, text)}
+        onCommit={(text) =>
+          text === "auto"
+            ? update("rotation_axis_auto", text)
+            : commitText(AXIS, SettingType.NUMBER, text)
+        }
       />
     </span>
   );
   return (
     <Section title="Rotation axis" actions={field}>
       {axis !== undefined && <AxisSlider axis={axis} />}
+      <div class="row">
+        <span class="note">{finding}</span>
+        <div class="segments">
+          <button
+            type="button"
+            disabled={!ready.value || searching.value}
+            onClick={() => void findAxis()}
+          >
+            Find
+          </button>
+          <button type="button" disabled={!ready.value} onClick={startSweep}>
+            Sweep
+          </button>
+        </div>
+      </div>
       <Refusal text={refusals.value[AXIS]} />
     </Section>
   );

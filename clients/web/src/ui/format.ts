@@ -1,6 +1,7 @@
 // Numbers and names as people read them.
 
 import { tickStep } from "d3-array";
+import type { Voxel } from "../model/geometry";
 
 /** To `digits` significant figures, with an exponent only where it is shorter. */
 export function figure(value: number, digits = 3): string {
@@ -22,6 +23,10 @@ export function duration(seconds: number): string {
 
 export function clock(milliseconds: number): string {
   return new Date(milliseconds).toLocaleTimeString("en-GB");
+}
+
+export function voxelText({ slice, row, column }: Voxel): string {
+  return `[${[slice, row, column].map(Math.round).join(", ")}]`;
 }
 
 export function words(name: string): string {

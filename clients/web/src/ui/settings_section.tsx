@@ -3,12 +3,10 @@
 import { type SettingDescription, SettingType } from "@api/settings";
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
+import { AXIS } from "../model/axis";
 import { descriptions, refusals, refuse, update, values } from "../model/settings";
 import { words } from "./format";
 import { Field, IconButton, Refusal, Section, Select } from "./widgets";
-
-/** It has a section of its own. */
-export const AXIS = "rotation_axis";
 
 const SHORT_UNITS: Record<string, string> = {
   micrometres: "µm",
@@ -16,6 +14,7 @@ const SHORT_UNITS: Record<string, string> = {
   degrees: "°",
   row: "",
   column: "",
+  columns: "",
   views: "",
 };
 
@@ -60,7 +59,9 @@ function Control({ setting }: { setting: SettingDescription }): JSX.Element {
       />
     );
   }
-  return <Field {...shown} placeholder="auto" onCommit={(text) => commitText(name, type, text)} />;
+  return (
+    <Field {...shown} placeholder="not set" onCommit={(text) => commitText(name, type, text)} />
+  );
 }
 
 function Setting({ setting }: { setting: SettingDescription }): JSX.Element {
@@ -91,8 +92,8 @@ export function SettingsSection(): JSX.Element {
   const filter = (
     <input
       type="search"
-      aria-label="Find a setting"
-      placeholder="Find"
+      aria-label="Filter the settings"
+      placeholder="Filter"
       onInput={({ currentTarget }) => (search.value = currentTarget.value)}
     />
   );

@@ -1,11 +1,12 @@
 import { signal } from "@preact/signals";
 import type { JSX } from "preact";
 import { binFactor, shape, voxelSize } from "../model/daemon";
-import { type Cut, type Point, type Rect, sceneToBlock } from "../model/geometry";
+import { type Cut, type Rect, sceneToBlock } from "../model/geometry";
 import { downloadSlice } from "../model/saving";
 import { removeSlice, selected, type Slice, slices } from "../model/slices";
 import { draft, drawing, marks } from "../model/steering";
 import { FlatView } from "./flat_view";
+import { voxelText } from "./format";
 import { IconButton, Placeholder, Slider } from "./widgets";
 
 /** The slice whose pane takes the place of all others and of the scene. */
@@ -18,10 +19,6 @@ function Picture({ slice, cut }: { slice: Slice; cut: Cut }): JSX.Element {
     const rect = cut.outline(box);
     return rect ? [{ rect, ...rest }] : [];
   });
-  const describe = (point: Point): string => {
-    const { slice: z, row, column } = cut.voxelAt(point);
-    return `[${[z, row, column].map((index) => Math.round(index) + 0).join(", ")}]`;
-  };
   const onRectangle = (rect: Rect): void => {
     draft.value = sceneToBlock(cut.extrude(rect), cut.shape, binFactor.value) ?? draft.value;
   };
@@ -31,7 +28,7 @@ function Picture({ slice, cut }: { slice: Slice; cut: Cut }): JSX.Element {
       bounds={cut.bounds}
       layers={layers.filter((layer) => layer !== undefined)}
       micrometres={voxelSize.value}
-      describe={describe}
+      describe={(point) => voxelText(cut.voxelAt(point))}
       outlines={outlines}
       onRectangle={drawing.value ? onRectangle : undefined}
       viewport={slice.viewport}

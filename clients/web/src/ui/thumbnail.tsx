@@ -13,7 +13,7 @@ export function Thumbnail({ caption, picture, range, palette }: Props): JSX.Elem
   const canvas = useRef<HTMLCanvasElement>(null);
   useLayoutEffect(() => {
     if (canvas.current) paint(picture, range, palette, canvas.current);
-  }, [picture, range, palette]);
+  }, [picture, range.low, range.high, palette]);
   return (
     <figure class="thumbnail">
       <canvas ref={canvas} role="img" aria-label={caption} />

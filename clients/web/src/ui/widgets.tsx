@@ -57,7 +57,7 @@ export function Segments<T extends string>(props: ChoiceProps<T>): JSX.Element {
   );
 }
 
-/** An empty option reads "auto". */
+/** An empty option reads "not set". */
 export function Select<T extends string>(props: ChoiceProps<T>): JSX.Element {
   return (
     <select
@@ -70,7 +70,7 @@ export function Select<T extends string>(props: ChoiceProps<T>): JSX.Element {
     >
       {props.options.map((option) => (
         <option key={option} value={option} selected={option === props.value}>
-          {option || "auto"}
+          {option || "not set"}
         </option>
       ))}
     </select>
