@@ -76,6 +76,28 @@ test("slices are rotated, added and removed", async ({ lab, viewer }) => {
   await expect.poll(watched).toBe(0);
 });
 
+test("an oblique slice holds the values of the places that it names", async ({ lab, viewer }) => {
+  await lab.serve();
+  await lab.scan("--rows 48 --columns 96 --phantom discs");
+  await viewer.openWithPictures();
+  await viewer.click("Rotate");
+  await viewer.drag("Scene", [0.1, -0.25], [0.3, -0.55]);
+  await expect(viewer.pane("Slice Z")).toContainText("Oblique");
+
+  // The widest disc: an upright cylinder of radius 0.4 and attenuation 0.6, in radii of the field.
+  await expect(async () => {
+    const slices = new Set<number>();
+    for (let step = -8; step <= 2; ++step) {
+      const [value, slice, row, column] = await viewer.probe("Slice Z", [0.07 * step, 0.2]);
+      const distance = Math.hypot((column - 47.5) / 48 + 0.3, (47.5 - row) / 48 - 0.22);
+      if (Math.abs(distance - 0.4) < 0.05) continue;
+      expect(48 * value).toBeCloseTo(distance < 0.4 ? 0.6 : 0, 1);
+      if (distance < 0.4) slices.add(slice);
+    }
+    expect(slices.size).toBeGreaterThan(4);
+  }).toPass();
+});
+
 test("zooming in reconstructs that part at full resolution", async ({ lab, viewer }) => {
   await lab.serve();
   await lab.scan("--rows 2 --columns 1100 --phantom still");
