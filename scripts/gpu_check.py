@@ -27,7 +27,13 @@ BIN = BUNDLE / "bin"
 
 # cuFFT's own races are not ours to find, but its accesses show a buffer that we sized wrongly.
 OUR_KERNELS = ["--kernel-name", "kns=halfturn"]
-SANITIZERS = {"memcheck": [], "racecheck": OUR_KERNELS, "synccheck": OUR_KERNELS, "initcheck": []}
+BARRIERS = ["--num-cuda-barriers", "64"]  # For each block. The tool's own guess is too low.
+SANITIZERS = {
+    "memcheck": [],
+    "racecheck": [*OUR_KERNELS, *BARRIERS],
+    "synccheck": [*OUR_KERNELS, *BARRIERS],
+    "initcheck": [],
+}
 STAGES = ["unit", "e2e", *SANITIZERS, "bench"]
 RELATIONS = {"<=": operator.le, ">=": operator.ge}
 COUNTS = re.compile(r"\[ +(?:PASSED|FAILED|SKIPPED) +\] \d+ tests?|\d+ (?:passed|failed|skipped)")
