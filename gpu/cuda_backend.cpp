@@ -7,7 +7,7 @@
 namespace halfturn::gpu {
 namespace {
 
-/// Leaves room for kernels' code, cuFFT's tables and the pool's rounding.
+/// Leaves room for kernels' code, cuFFT's and the queues' tables, and the pool's rounding.
 std::size_t default_budget(Card const& card) {
   return card.free_bytes -
          std::min(card.free_bytes / 2, std::max(card.free_bytes / 20, std::size_t{512} << 20));

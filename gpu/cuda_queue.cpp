@@ -91,13 +91,13 @@ class CudaQueue final : public Queue {
   void fft(FftShape const& shape, Complex* data, FftDirection direction) override {
     cudaStream_t on = stream();
     device_->fft_plans.with_plan(shape, [&](FftPlan const& plan) {
-      plan.run(on, reserve(scratch_, plan.work_bytes()), data, direction);
+      plan.run(on, reserve_work_area(plan.work_bytes()), data, direction);
     });
   }
 
   void backproject(Backprojection const& work) override {
     lower(work, rays_, [&](Form form, Target const& target, std::span<Ray const> rays) {
-      auto* table = reinterpret_cast<Ray*>(reserve(tables_, rays.size_bytes()));
+      auto* table = reinterpret_cast<Ray*>(reserve_table(tables_, rays.size_bytes()));
       send(table, rays);
       bool const negative =
           std::any_of(rays.begin(), rays.end(), [](Ray const& ray) { return ray.weight < 0; });
@@ -116,7 +116,7 @@ class CudaQueue final : public Queue {
     std::span const lines(tables.lines);
     std::span const first_line(tables.first_line);
     auto* lines_at = reinterpret_cast<PolarLine*>(
-        reserve(tables_, lines.size_bytes() + first_line.size_bytes()));
+        reserve_table(tables_, lines.size_bytes() + first_line.size_bytes()));
     auto* first_line_at = reinterpret_cast<int*>(lines_at + lines.size());
     send(lines_at, lines);
     send(first_line_at, first_line);
@@ -141,15 +141,28 @@ class CudaQueue final : public Queue {
     return stream_.get();
   }
 
-  /// Grows one of the queue's own buffers, which only the operation that follows may rely on.
-  std::byte* reserve(Buffer& buffer, std::size_t bytes) {
-    if (bytes > buffer.bytes()) {
-      if (buffer.bytes() > 0) finish();
-      buffer = {};
-      // A window that is filling asks for a little more each time.
-      buffer = device_->allocator->device(bytes + std::min<std::size_t>(bytes, 4 << 20));
+  // These grow the queue's own buffers, which only the operation that follows may rely on.
+
+  std::byte* reserve_table(Buffer& buffer, std::size_t bytes) {
+    // A window that is filling asks for a little more each time.
+    if (outgrown(buffer, bytes)) {
+      buffer = device_->allocator->table(bytes + std::min<std::size_t>(bytes, 4 << 20));
     }
     return buffer.data();
+  }
+
+  /// Takes from the budget just what memory plans allow for.
+  std::byte* reserve_work_area(std::size_t bytes) {
+    if (outgrown(work_area_, bytes)) work_area_ = device_->allocator->device(bytes);
+    return work_area_.data();
+  }
+
+  /// Releases a buffer that is too small.
+  bool outgrown(Buffer& buffer, std::size_t bytes) {
+    if (bytes <= buffer.bytes()) return false;
+    if (buffer.bytes() > 0) finish();
+    buffer = {};
+    return true;
   }
 
   template <class T>
@@ -165,7 +178,7 @@ class CudaQueue final : public Queue {
   void launch_form(Form form, RayLaunch const& launch, std::span<Ray const> rays) {
     Target const& target = launch.target;
     if (form == Form::kLevel) {
-      launch_level(launch, reserve(scratch_, level_scratch_bytes(launch)));
+      launch_level(launch, reserve_table(sinogram_, level_scratch_bytes(launch)));
     } else if (form == Form::kTilted) {
       launch_tilted(launch, widest_span(rays, kTiltedEdge, kTiltedEdge));
     } else if (device_->card.tensor_cores != TensorCores::kNone &&
@@ -199,7 +212,8 @@ class CudaQueue final : public Queue {
   Stream stream_;
   std::chrono::microseconds polling_;
   Buffer tables_;
-  Buffer scratch_;
+  Buffer sinogram_;
+  Buffer work_area_;
   std::vector<Ray> rays_;
 };
 

@@ -30,32 +30,37 @@ Allocator::Allocator(Card card, std::size_t limit)
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep), "sizing a pool");
 }
 
-Buffer Allocator::device(std::size_t bytes) {
+Buffer Allocator::device(std::size_t bytes) { return allocate(bytes, bytes); }
+
+Buffer Allocator::table(std::size_t bytes) { return allocate(bytes, 0); }
+
+Buffer Allocator::allocate(std::size_t bytes, std::size_t counted) {
   if (bytes == 0) return {};
   card_.select();
-  budget_.take(bytes);
+  budget_.take(counted);
   void* data = nullptr;
   cudaError_t const status = pool_
                                  ? cudaMallocFromPoolAsync(&data, bytes, pool_.get(), stream_.get())
                                  : cudaMalloc(&data, bytes);
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
-    budget_.take_failed(bytes);
+    if (counted > 0) budget_.take_failed(counted);
+    fail(ErrorCode::kResourceExhausted, "the card has no {} left for a table", format_bytes(bytes));
   }
-  if (status != cudaSuccess) budget_.give_back(bytes);
+  if (status != cudaSuccess) budget_.give_back(counted);
   check(status, "allocating GPU memory");
   Buffer buffer(
       static_cast<std::byte*>(data), bytes,
-      [self = shared_from_this(), bytes](std::byte* block) { self->release(block, bytes); });
+      [self = shared_from_this(), counted](std::byte* block) { self->release(block, counted); });
   check(cudaStreamSynchronize(stream_.get()), "allocating GPU memory");
   return buffer;
 }
 
-void Allocator::release(std::byte* data, std::size_t bytes) noexcept {
+void Allocator::release(std::byte* data, std::size_t counted) noexcept {
   // These fail only after a fault that has been reported already.
   cudaSetDevice(card_.index);
   pool_ ? cudaFreeAsync(data, stream_.get()) : cudaFree(data);
-  budget_.give_back(bytes);
+  budget_.give_back(counted);
 }
 
 Buffer Allocator::pinned(std::size_t bytes) {

@@ -15,12 +15,17 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   Allocator(Card card, std::size_t limit);
 
   Buffer device(std::size_t bytes);
+  /// For a queue's small tables. They come from the margin that the budget leaves on the card, so
+  /// that a slice neither changes what is reported as used nor fails when the budget is spent.
+  Buffer table(std::size_t bytes);
   Buffer pinned(std::size_t bytes);
 
   MemoryUse use() const { return budget_.use(); }
 
  private:
-  void release(std::byte* data, std::size_t bytes) noexcept;
+  /// `counted` of the bytes are held against the budget.
+  Buffer allocate(std::size_t bytes, std::size_t counted);
+  void release(std::byte* data, std::size_t counted) noexcept;
 
   Card card_;
   MemoryBudget budget_;
