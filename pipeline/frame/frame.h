@@ -1,9 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "pipeline/core/dtype.h"
 
@@ -23,6 +27,15 @@ struct FrameFormat {
   bool operator==(FrameFormat const&) const = default;
 };
 
+/// One view's pose as the stream states it, in ASTRA's order: the source (or the rays' direction),
+/// the detector's centre, the step to the next column and the step to the next row.
+struct ViewVectors {
+  std::array<double, 12> numbers{};  ///< Finite.
+  std::optional<bool> parallel;      ///< Whether the first three are a direction, where it is said.
+
+  bool operator==(ViewVectors const&) const = default;
+};
+
 /// What a detector says about one frame.
 struct FrameHeader {
   FrameFormat format;
@@ -30,6 +43,7 @@ struct FrameHeader {
   std::optional<FrameType> type;    ///< Absent where the stream has no labels.
   std::optional<double> angle_deg;  ///< Finite.
   std::optional<std::int64_t> scan;
+  std::optional<ViewVectors> vectors;
 };
 
 /// Raw detector output on the host. Holding `pixels` keeps its buffer from being reused.
@@ -38,10 +52,20 @@ struct Frame {
   std::shared_ptr<std::byte const> pixels;
 };
 
+/// Evenly spaced angles that a sender plans, and does not measure.
+struct PlannedAngles {
+  double start_deg = 0;
+  double step_deg = 0;
+};
+
 /// Announces a scan. It is not a frame, and a stream need not send one.
 struct ScanStart {
   std::optional<std::int64_t> scan;
   std::optional<std::uint64_t> projections;  ///< How many are planned.
+  std::optional<std::uint64_t> first_frame;  ///< The number that the next frame will have.
+  std::optional<PlannedAngles> angles;
+  /// What the sender says of its instrument, as names of settings and their values in text.
+  std::vector<std::pair<std::string, std::string>> settings;
 };
 
 /// Announces the end of a scan. It is not a frame, and a stream need not send one.
