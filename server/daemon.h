@@ -11,6 +11,8 @@
 #include "pipeline/steering/recorder_options.h"
 #include "pipeline/transport/zmq_source.h"
 #include "server/address.h"
+#include "server/security_options.h"
+#include "server/state/state_options.h"
 
 namespace halfturn {
 class Engine;
@@ -26,6 +28,8 @@ struct DaemonOptions {
   std::vector<std::string> viewer_hosts;  ///< Further names by which browsers reach `http`.
   std::filesystem::path data_dir;         ///< Empty: no files are written.
   RecorderOptions recorder;
+  StateOptions state;
+  SecurityOptions security;
 };
 
 /// Sources, engine, features and listeners, joined. Thread-safe.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <condition_variable>
+#include <cstring>
 #include <thread>
 
 #include "pipeline/engine/axis_tracker.h"
@@ -94,15 +95,29 @@ struct Engine::Parts {
         .published;
   }
 
-  /// Runs `work` on the renderer that one-off requests share.
+  /// For work on a caller's thread: a failure of the device is the engine's too.
   template <class Work>
-  auto render(Work work) {
+  auto on_device(Work work) {
     try {
-      std::scoped_lock const lock(renderer_mutex);
-      return work(renderer);
+      return work();
     } catch (Error const& error) {
       if (error.code() == ErrorCode::kDevice) bulletin.report_fault(error.what());
       throw;
+    }
+  }
+
+  /// Runs `work` on the renderer that one-off requests share.
+  template <class Work>
+  auto render(Work work) {
+    std::scoped_lock const lock(renderer_mutex);
+    return on_device([&] { return work(renderer); });
+  }
+
+  void expire_snapshots() {
+    if (options.snapshot_lifetime == Duration::zero()) return;
+    for (std::string const& name : shelf.remove_idle(options.snapshot_lifetime)) {
+      bulletin.log(Severity::kInfo,
+                   fmt::format("snapshot '{}' deleted: its snapshot-lifetime passed unused", name));
     }
   }
 
@@ -153,7 +168,7 @@ struct Engine::Parts {
   std::shared_ptr<PinnedPool> results =
       std::make_shared<PinnedPool>(backend, result_cache_bytes(*backend));
   std::size_t const staging_bytes = halfturn::staging_bytes(options);
-  Inbox inbox{std::make_shared<Revision const>(Revision{1, options.settings})};
+  Inbox inbox{std::make_shared<Revision const>(Revision{options.first_revision, options.settings})};
   Bulletin bulletin{options.log};
   Subscribers subscribers;
   SliceStage slices{options, bulletin, results};
@@ -163,7 +178,7 @@ struct Engine::Parts {
                       }};
   /// After the publisher: it waits for the device as it goes, while the batches are still alive.
   Ingest ingest{{options, inbox, bulletin, publisher, subscribers, staging}};
-  SnapshotShelf shelf{options.max_named_snapshots};
+  SnapshotShelf shelf{options.max_named_snapshots, options.clock};
   JobList jobs{options.max_running_jobs, bulletin};
 
   std::mutex renderer_mutex;
@@ -193,8 +208,10 @@ Engine::Engine(EngineOptions options) : parts_(std::make_unique<Parts>(std::move
   }));
   parts.threads.push_back(parts.loop([&parts] { parts.slices.wait(parts.slices.step()); }));
   parts.threads.push_back(parts.loop([&parts] { parts.publisher.step(1s); }));
-  parts.threads.push_back(
-      parts.loop([&parts] { parts.track_axis_and_rest(parts.stop_resting.get_token()); }));
+  parts.threads.push_back(parts.loop([&parts] {
+    parts.expire_snapshots();
+    parts.track_axis_and_rest(parts.stop_resting.get_token());
+  }));
 }
 
 Engine::~Engine() { stop(); }
@@ -211,6 +228,7 @@ void Engine::stop() {
 void Engine::step() {
   std::scoped_lock const lock(parts_->step_mutex);
   parts_->run_ingest();
+  parts_->expire_snapshots();
   parts_->track_axis();
   parts_->slices.step();
 }
@@ -259,6 +277,16 @@ void Engine::end_scan(ScanEnd const& end) {
   parts_->inbox.push({end, parts_->options.clock->now()});
 }
 
+void Engine::restore_reference(Frame const& frame, WallTime time) {
+  std::size_t const bytes = frame.header.format.bytes();
+  auto const pixels = parts_->staging->take_within(
+      bytes, staging_limit(parts_->staging_bytes, bytes), parts_->options.staging_wait);
+  if (!pixels) fail(ErrorCode::kResourceExhausted, "there is no staging buffer for a reference");
+  std::memcpy(pixels.get(), frame.pixels.get(), bytes);
+  parts_->inbox.push({RestoredReference{{{frame.header, pixels}, 0, time, sampled_level(frame)}},
+                      parts_->options.clock->now()});
+}
+
 EngineStatus Engine::status() const {
   Bulletin::Contents const contents = parts_->bulletin.read();
   EngineStatus status = contents.announced->status;
@@ -300,7 +328,7 @@ std::shared_ptr<Revision const> Engine::update_settings(std::function<void(Setti
 
 std::shared_ptr<Snapshot const> Engine::snapshot() {
   parts_->axis->settle();
-  return parts_->current()->snapshot();
+  return parts_->on_device([&] { return parts_->current()->snapshot(); });
 }
 
 AxisResult Engine::find_axis() {
@@ -314,7 +342,7 @@ std::optional<AxisTracking> Engine::axis_tracking() const { return parts_->axis-
 NamedSnapshot Engine::create_snapshot(std::string name) {
   parts_->axis->settle();
   auto const state = parts_->current();
-  auto snapshot = state->snapshot();
+  auto snapshot = parts_->on_device([&] { return state->snapshot(); });
   Layout const& layout = *state->window.layout;
   std::size_t const views =
       std::max(layout.span_views(state->views_per_degree), snapshot->slots.size());
@@ -394,7 +422,7 @@ std::shared_ptr<Job> Engine::start_volume(VolumeRequest const& request,
     std::size_t const reserved = parts_->bulletin.read().announced->reserved_bytes;
     return std::make_unique<VolumeStream>(std::move(snapshot), request, *parts_->results, reserved);
   };
-  return parts_->jobs.start(plan, std::move(sink));
+  return parts_->on_device([&] { return parts_->jobs.start(plan, std::move(sink)); });
 }
 
 std::shared_ptr<Job> Engine::find_job(std::uint64_t id) const { return parts_->jobs.find(id); }

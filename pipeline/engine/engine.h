@@ -41,6 +41,11 @@ class Engine final : public FrameSink {
   void start_scan(ScanStart const& start) override;
   void end_scan(ScanEnd const& end) override;
 
+  /// Takes back a dark or flat that an earlier process received at `time`, and copies its pixels.
+  /// It counts as no frame, and taps see it in `kRestoredSeries`. All have one format, and come
+  /// before the first frame. Throws `kResourceExhausted`.
+  void restore_reference(Frame const& frame, WallTime time);
+
   /// Never waits for the device.
   EngineStatus status() const;
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -19,6 +20,7 @@ struct EngineOptions {
   /// One shard for each, which takes an equal band of detector rows. A backend may appear twice.
   std::vector<std::shared_ptr<Backend>> backends;
   Settings settings;
+  std::uint64_t first_revision = 1;  ///< The number of `settings`.
   /// The rows of its neighbours that a shard holds as well. Corrections that reach farther, as
   /// phase retrieval does, are refused with the number that they need.
   int shard_overlap_rows = 0;
@@ -39,6 +41,8 @@ struct EngineOptions {
   int max_watched_slices = 256;
   int max_running_jobs = 16;
   int max_named_snapshots = 16;
+  /// A named snapshot that nobody has asked for in this time is deleted. 0: never.
+  Duration snapshot_lifetime = std::chrono::hours(1);
 
   /// Is told of new scans, shapes and calibrations, and of trouble, at a bounded rate. It is called
   /// from any thread, and must not call the engine.

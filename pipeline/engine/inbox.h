@@ -21,8 +21,13 @@ struct Arrival {
   std::optional<Verdict> verdict;  ///< Kept while the frame waits for a slot.
 };
 
+/// A dark or flat from an earlier process.
+struct RestoredReference {
+  Arrival arrival;
+};
+
 struct Message {
-  std::variant<Arrival, ScanStart, ScanEnd> content;
+  std::variant<Arrival, ScanStart, ScanEnd, RestoredReference> content;
   Instant arrival;
 };
 

@@ -108,6 +108,11 @@ bool Ingest::take_messages(bool last_try) {
       advance_window(message.arrival, false);  // Before the next scan can empty it.
       continue;
     }
+    if (auto* const restored = std::get_if<RestoredReference>(&message.content)) {
+      blocked_ = !restore(restored->arrival, message.arrival) && !(last_try && batch_.work.empty());
+      if (blocked_) break;
+      continue;
+    }
     // What has come so far is first finished with the references that it was taken with.
     bool const projection = arrival != nullptr && arrival->frame.header.type != FrameType::kFlat &&
                             arrival->frame.header.type != FrameType::kDark;
@@ -129,7 +134,8 @@ bool Ingest::take(Arrival& arrival, Instant time, bool last_try) {
     arrival.verdict = sequencer_.admit(header, arrival.lane, time);
     if (arrival.verdict->new_scan) begin_scan();
     scan_ = sequencer_.scan().value_or(0);  // A label may come later than the scan's first frame.
-    if (arrival.verdict->new_format) {
+    bool const restored_alike = store_ && store_->layout()->format == header.format;
+    if (arrival.verdict->new_format && !restored_alike) {
       store_.reset();
       spans_.clear();
       latest_ = {};
@@ -187,6 +193,22 @@ bool Ingest::take_projection(Arrival& arrival, Instant time, bool last_try) {
   return true;
 }
 
+/// False for lack of memory.
+bool Ingest::restore(Arrival& arrival, Instant time) {
+  FrameHeader& header = arrival.frame.header;
+  if (!store_ && !open_store(header.format)) {
+    store_refusal_.clear();  // The detector's frames may be smaller by now.
+    return false;
+  }
+  RawFrame raw = store_->add_reference(arrival.frame, header.type.value(), kRestoredSeries,
+                                       arrival.level, arrival.time, batch_.work);
+  if (!raw) return false;
+  reference_time_ = time;
+  header.scan = scan_;
+  keep_as_latest(arrival, std::move(raw), kRestoredSeries);
+  return true;
+}
+
 bool Ingest::open_store(FrameFormat const& format) {
   try {
     store_ = std::make_unique<ViewStore>(make_layout(links_.options, revision_, format), queues_,
@@ -216,12 +238,16 @@ void Ingest::accept(Arrival& arrival, RawFrame raw) {
   counts_.darks += type == FrameType::kDark ? 1 : 0;
   counts_.bytes += header.format.bytes();
   counts_.last_frame_time = arrival.time;
+  keep_as_latest(arrival, std::move(raw), arrival.verdict->series);
+}
 
-  FrameSet& latest = latest_[static_cast<std::size_t>(type)];
+void Ingest::keep_as_latest(Arrival& arrival, RawFrame raw, std::uint64_t series) {
+  FrameHeader const& header = arrival.frame.header;
+  FrameSet& latest = latest_[static_cast<std::size_t>(header.type.value())];
   latest.scan = scan_;
   latest.frames.assign(
       1, {header.number, header.angle_deg.value_or(0), arrival.time, {std::move(raw)}});
-  links_.subscribers.deliver({std::move(arrival.frame), arrival.verdict->series, arrival.time});
+  links_.subscribers.deliver({std::move(arrival.frame), series, arrival.time});
 }
 
 void Ingest::discard(DiscardReason reason, std::string const& detail) {

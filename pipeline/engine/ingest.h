@@ -47,8 +47,10 @@ class Ingest {
   bool take_messages(bool last_try);
   bool take(Arrival& arrival, Instant time, bool last_try);
   bool take_projection(Arrival& arrival, Instant time, bool last_try);
+  bool restore(Arrival& arrival, Instant time);
   bool open_store(FrameFormat const& format);
   void accept(Arrival& arrival, RawFrame raw);
+  void keep_as_latest(Arrival& arrival, RawFrame raw, std::uint64_t series);
   void discard(DiscardReason reason, std::string const& detail);
   void begin_scan();
 

@@ -22,6 +22,9 @@ class SpanWatch {
   virtual std::uint64_t skipped() const = 0;
 };
 
+/// The series of darks or flats that come from an earlier process. Any other replaces it.
+inline constexpr std::uint64_t kRestoredSeries = UINT64_MAX;
+
 struct AcceptedFrame {
   /// Its header's type and scan are always set, and so is a projection's angle.
   Frame frame;

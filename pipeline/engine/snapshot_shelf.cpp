@@ -37,6 +37,7 @@ NamedSnapshot SnapshotShelf::put(NamedSnapshot entry, std::size_t max_views,
          format_bytes(max_views * view_bytes));
   }
   while (entry.name.empty() || taken() > 0) entry.name = fmt::format("snapshot-{}", ++made_up_);
+  last_uses_[entry.name] = clock_->now();
   return entries_.emplace_back(std::move(entry));
 }
 
@@ -46,14 +47,30 @@ std::vector<NamedSnapshot>::const_iterator SnapshotShelf::locate(std::string con
   return found;
 }
 
-NamedSnapshot SnapshotShelf::find(std::string const& name) const {
+NamedSnapshot SnapshotShelf::find(std::string const& name) {
   std::scoped_lock const lock(mutex_);
-  return *locate(name);
+  auto const found = locate(name);
+  last_uses_[name] = clock_->now();
+  return *found;
 }
 
 void SnapshotShelf::remove(std::string const& name) {
   std::scoped_lock const lock(mutex_);
   entries_.erase(locate(name));
+  last_uses_.erase(name);
+}
+
+std::vector<std::string> SnapshotShelf::remove_idle(Duration lifetime) {
+  std::scoped_lock const lock(mutex_);
+  std::vector<std::string> idle;
+  for (auto const& [name, last_use] : last_uses_) {
+    if (clock_->now() - last_use >= lifetime) idle.push_back(name);
+  }
+  for (std::string const& name : idle) {
+    entries_.erase(locate(name));
+    last_uses_.erase(name);
+  }
+  return idle;
 }
 
 std::vector<NamedSnapshot> SnapshotShelf::list() const {

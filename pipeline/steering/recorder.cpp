@@ -106,6 +106,12 @@ RecorderStatus Recorder::status() const {
   return status;
 }
 
+std::array<ReferenceSeries, 2> Recorder::references() const {
+  std::scoped_lock const lock(mutex_);
+  auto const copy = [](auto const& series) { return series ? *series : ReferenceSeries(); };
+  return {copy(references_[0]), copy(references_[1])};
+}
+
 void Recorder::run() {
   while (true) {
     bool const behind = std::ranges::any_of(
@@ -142,6 +148,7 @@ void Recorder::keep(AcceptedFrame frame) {
   if (header.type == FrameType::kProjection) {
     for (auto& series : references_) {
       if (!series || (!series->frames.empty() && !series->fits(header.format))) {
+        std::scoped_lock const lock(mutex_);
         series = std::make_shared<ReferenceSeries>();
       }
     }
@@ -149,6 +156,9 @@ void Recorder::keep(AcceptedFrame frame) {
     kept_.push_back({std::move(frame), references_, engine_.settings()});
     return;
   }
+  auto const pixels = allocate_pixels(bytes);
+  std::memcpy(pixels.get(), frame.frame.pixels.get(), bytes);
+  std::scoped_lock const lock(mutex_);
   auto& series = references_[header.type == FrameType::kDark ? 0 : 1];
   if (!series ||
       (!series->frames.empty() &&
@@ -156,10 +166,9 @@ void Recorder::keep(AcceptedFrame frame) {
     series = std::make_shared<ReferenceSeries>();
   }
   series->series = frame.series;
-  if (series->frames.size() * bytes >= kMaxReferenceBytes) return;
-  auto const pixels = allocate_pixels(bytes);
-  std::memcpy(pixels.get(), frame.frame.pixels.get(), bytes);
-  series->frames.push_back({header, pixels});
+  if (series->frames.empty()) series->first_time = frame.time;
+  series->last_time = frame.time;
+  if (series->frames.size() * bytes < kMaxReferenceBytes) series->frames.push_back({header, pixels});
 }
 
 void Recorder::take_requests() {

@@ -50,6 +50,9 @@ class Recorder {
 
   RecorderStatus status() const;
 
+  /// The latest darks and then flats, as far as they have come. Either may be empty.
+  std::array<ReferenceSeries, 2> references() const;
+
   /// Finishes every recording, and ends the thread.
   void close();
 
@@ -88,7 +91,7 @@ class Recorder {
   std::deque<KeptFrame> kept_;
   std::uint64_t first_kept_ = 0;
   std::size_t kept_bytes_ = 0;
-  References references_;
+  References references_;  ///< Changed under `mutex_`, so that `references` may read it.
   std::vector<std::unique_ptr<Job>> jobs_;
 
   mutable std::mutex mutex_;

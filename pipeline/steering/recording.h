@@ -52,6 +52,8 @@ struct RecordingStatus {
 struct ReferenceSeries {
   std::uint64_t series = 0;
   std::vector<Frame> frames;
+  WallTime first_time;  ///< When its first frame was received.
+  WallTime last_time;
 
   /// Whether it has frames, and they have the rows and columns of `format`.
   bool fits(FrameFormat const& format) const;

@@ -9,6 +9,7 @@
 #include <charconv>
 #include <cstring>
 #include <filesystem>
+#include <zmq_addon.hpp>
 
 #include "pipeline/core/error.h"
 
@@ -18,6 +19,7 @@ namespace {
 constexpr std::string_view kTcp = "tcp://";
 constexpr std::string_view kIpc = "ipc://";
 constexpr char const* kMonitorAddress = "inproc://monitor";
+constexpr char const* kGateAddress = "inproc://zeromq.zap.01";
 
 bool has_valid_port(std::string_view address, bool bind) {
   std::size_t const colon = address.rfind(':');
@@ -83,9 +85,56 @@ MonitoredSocket::~MonitoredSocket() {
   zmq_socket_monitor(socket_.handle(), nullptr, 0);  // So would one that nobody reads.
 }
 
-std::string MonitoredSocket::open(std::string const& endpoint, bool bind) {
+void MonitoredSocket::secure(bool bind, CurveKeys const& curve) {
+  if (curve.peer_keys.empty() || (!bind && curve.peer_keys.size() > 1)) {
+    fail(ErrorCode::kInvalidArgument,
+         "CURVE needs the peers' public keys: of the one peer where a socket connects");
+  }
+  socket_.set(zmq::sockopt::curve_secretkey, curve.secret_key);
+  if (bind) {
+    // Without this, anyone who knows our public key would be admitted.
+    gate_ = zmq::socket_t(context_, zmq::socket_type::rep);
+    gate_.set(zmq::sockopt::linger, 0);
+    gate_.bind(kGateAddress);
+    admitted_keys_ = curve.peer_keys;
+    socket_.set(zmq::sockopt::zap_domain, "halfturn");
+    socket_.set(zmq::sockopt::curve_server, 1);
+    return;
+  }
+  std::array<char, kKeyCharacters + 1> own{};
+  if (zmq_curve_public(own.data(), curve.secret_key.c_str()) != 0) throw zmq::error_t();
+  socket_.set(zmq::sockopt::curve_publickey, std::string(own.data()));
+  socket_.set(zmq::sockopt::curve_serverkey, curve.peer_keys.front());
+}
+
+/// Speaks ZAP, ZeroMQ's RFC 27.
+void MonitoredSocket::judge_peers() {
+  constexpr std::size_t kRequestId = 1;
+  constexpr std::size_t kKey = 6;
+  constexpr std::size_t kKeyBytes = 32;
+  std::vector<zmq::message_t> request;
+  auto const receive = [&] {
+    request.clear();
+    return zmq::recv_multipart(gate_, std::back_inserter(request), zmq::recv_flags::dontwait);
+  };
+  while (uninterrupted(receive)) {
+    std::array<char, kKeyCharacters + 1> key{};
+    if (request.size() > kKey && request[kKey].size() == kKeyBytes) {
+      zmq_z85_encode(key.data(), request[kKey].data<std::uint8_t>(), kKeyBytes);
+    }
+    bool const known = std::ranges::count(admitted_keys_, std::string(key.data())) > 0;
+    zmq::message_t const& id = request.at(kRequestId);
+    std::array<zmq::const_buffer, 6> const reply{
+        zmq::str_buffer("1.0"), zmq::const_buffer(id.data(), id.size()),
+        known ? zmq::str_buffer("200") : zmq::str_buffer("400")};
+    zmq::send_multipart(gate_, reply);
+  }
+}
+
+std::string MonitoredSocket::open(std::string const& endpoint, bool bind, CurveKeys const& curve) {
   validate_endpoint(endpoint, bind);
   try {
+    if (!curve.secret_key.empty()) secure(bind, curve);
     if (endpoint.starts_with("tcp://[")) socket_.set(zmq::sockopt::ipv6, 1);
     if (!bind) {
       socket_.connect(endpoint);
@@ -103,9 +152,11 @@ std::string MonitoredSocket::open(std::string const& endpoint, bool bind) {
 }
 
 void MonitoredSocket::wait(std::chrono::milliseconds timeout) {
-  std::array<zmq::pollitem_t, 2> items{
-      {{socket_.handle(), 0, ZMQ_POLLIN, 0}, {monitor_.handle(), 0, ZMQ_POLLIN, 0}}};
-  uninterrupted([&] { return zmq::poll(items.data(), items.size(), timeout); });
+  std::array<zmq::pollitem_t, 3> items{{{socket_.handle(), 0, ZMQ_POLLIN, 0},
+                                        {monitor_.handle(), 0, ZMQ_POLLIN, 0},
+                                        {gate_.handle(), 0, ZMQ_POLLIN, 0}}};
+  uninterrupted([&] { return zmq::poll(items.data(), gate_.handle() != nullptr ? 3 : 2, timeout); });
+  if (items[2].revents != 0) judge_peers();
   if (items[1].revents != 0) update();
 }
 

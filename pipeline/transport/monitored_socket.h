@@ -5,7 +5,10 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 #include <zmq.hpp>
+
+#include "pipeline/transport/curve.h"
 
 // For the sources in this folder alone.
 
@@ -45,7 +48,8 @@ class MonitoredSocket {
   zmq::socket_t& socket() { return socket_; }
 
   /// Binds or connects, and returns the endpoint with its real port. Throws `kUnavailable`.
-  std::string open(std::string const& endpoint, bool bind);
+  /// With `curve`, a socket that binds admits new peers only during `wait`.
+  std::string open(std::string const& endpoint, bool bind, CurveKeys const& curve = {});
 
   /// Waits for a message or a change of state, and then calls `update`.
   void wait(std::chrono::milliseconds timeout);
@@ -56,7 +60,8 @@ class MonitoredSocket {
   /// Connections whose handshake has succeeded.
   int peers() const { return peers_; }
   std::uint64_t disconnects() const { return disconnects_; }
-  /// Connections that ended before their handshake did: the peer is of another kind.
+  /// Connections that ended before their handshake did: the peer is of another kind, or has other
+  /// keys.
   std::uint64_t refusals() const { return refusals_; }
   std::optional<Loss> const& loss() const { return loss_; }
 
@@ -65,10 +70,14 @@ class MonitoredSocket {
 
  private:
   void note(int event, int value);
+  void secure(bool bind, CurveKeys const& curve);
+  void judge_peers();
 
   zmq::context_t context_{1};
   zmq::socket_t socket_;
   zmq::socket_t monitor_;
+  zmq::socket_t gate_;  ///< Where ZeroMQ asks whether to admit a peer. Only a CURVE server has it.
+  std::vector<std::string> admitted_keys_;
   std::set<int> descriptors_;
   int peers_ = 0;
   std::uint64_t disconnects_ = 0;

@@ -39,7 +39,7 @@ class Outlet {
       socket.set(zmq::sockopt::xpub_verboser, 1);
       socket.set(zmq::sockopt::xpub_nodrop, lossless_ ? 1 : 0);
     }
-    endpoint_ = socket_.open(endpoint, options.bind);
+    endpoint_ = socket_.open(endpoint, options.bind, options.curve);
   }
 
   std::string const& endpoint() const { return endpoint_; }

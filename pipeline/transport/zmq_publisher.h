@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "pipeline/frame/frame_feed.h"
+#include "pipeline/transport/curve.h"
 #include "pipeline/transport/socket_kind.h"
 
 namespace halfturn {
@@ -25,6 +26,7 @@ struct PublisherOptions {
   int receivers = 1;
   double frames_per_second = 0;                     ///< 0: as fast as they are taken.
   std::size_t queue_bytes = std::size_t{64} << 20;  ///< For each receiver.
+  CurveKeys curve;
 };
 
 struct PublishCounts {

@@ -73,7 +73,7 @@ class ZmqSource final : public FrameSource {
     socket.set(zmq::sockopt::rcvhwm, kSocketQueueMessages);
     socket.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(options_.max_part_bytes));
     if (subscribes) socket.set(zmq::sockopt::subscribe, "");
-    return socket_->open(options_.endpoint, options_.bind);
+    return socket_->open(options_.endpoint, options_.bind, options_.curve);
   }
 
   /// Only moves messages, so that a sink which pauses does not hold up the socket.
@@ -116,7 +116,7 @@ class ZmqSource final : public FrameSource {
       warned_of_refusal_ = true;
       spdlog::warn(
           "{}: the peer hung up during the handshake. A SUB socket needs a PUB sender, and "
-          "a PULL socket a PUSH sender: see --socket",
+          "a PULL socket a PUSH sender: see --socket. With CURVE, both need each other's keys",
           endpoint_);
     }
   }

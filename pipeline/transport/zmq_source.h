@@ -5,6 +5,7 @@
 #include <string>
 
 #include "pipeline/frame/frame_source.h"
+#include "pipeline/transport/curve.h"
 #include "pipeline/transport/socket_kind.h"
 #include "pipeline/wire/codec.h"
 
@@ -20,6 +21,7 @@ struct ZmqSourceOptions {
   std::size_t backlog_bytes = std::size_t{1} << 30;
   /// A longer part ends its connection, which is then made again.
   std::size_t max_part_bytes = kMaxFrameBytes;
+  CurveKeys curve;
 };
 
 /// One socket, with I/O, receiving and decoding threads of its own. Throws `kInvalidArgument` for a
