@@ -4,10 +4,9 @@
 #include <array>
 #include <cctype>
 #include <cmath>
-#include <limits>
 
 #include "pipeline/core/error.h"
-#include "pipeline/geometry/grid.h"
+#include "pipeline/io/angle_unit.h"
 
 namespace halfturn {
 namespace {
@@ -37,18 +36,6 @@ std::optional<double> micrometres_in(std::string_view unit) {
     if (unit.starts_with(prefix)) return factor;
   }
   return std::nullopt;
-}
-
-/// From the least finite value to the greatest.
-double span_of(std::vector<double> const& values) {
-  double least = std::numeric_limits<double>::infinity();
-  double greatest = -least;
-  for (double const value : values) {
-    if (!std::isfinite(value)) continue;
-    least = std::min(least, value);
-    greatest = std::max(greatest, value);
-  }
-  return std::max(greatest - least, 0.0);
 }
 
 }  // namespace
@@ -87,25 +74,7 @@ std::vector<double> read_angles_deg(hdf5::Id dataset, int frames, std::vector<st
         "space the projections evenly instead",
         path, angles.size(), frames);
   }
-  std::string const unit = unit_of(dataset);
-  double const span = span_of(angles);
-  // From a quarter-turn to a little over a turn, in radians. Nobody scans so few degrees.
-  bool const like_radians = span > 1.5 && span < 6.6;
-  bool radians = unit.starts_with("rad");
-  if (radians && span > 20 && span > 0.1 * frames) {
-    notes.push_back(fmt::format("{} is in radians by its unit, but spans {:.4g}, as degrees would",
-                                path, span));
-  } else if (unit.starts_with("deg") && like_radians) {
-    notes.push_back(fmt::format("{} is in degrees by its unit, but spans {:.4g}, as radians would",
-                                path, span));
-  } else if (!radians && !unit.starts_with("deg")) {
-    radians = like_radians;
-    notes.push_back(fmt::format("{} has {} and spans {:.4g}: taken as {}", path,
-                                unit.empty() ? "no unit" : "the unit \"" + unit + "\"", span,
-                                radians ? "radians" : "degrees"));
-  }
-  if (radians) std::ranges::transform(angles, angles.begin(), to_degrees);
-  return angles;
+  return angles_in_degrees(std::move(angles), unit_of(dataset), path, notes);
 }
 
 double guess_angle_step_deg(int projections, std::vector<std::string>& notes) {
