@@ -19,6 +19,7 @@ struct Option {
   bool required = false;
   bool repeated = false;  ///< Takes several values, after one flag or several.
   std::string group;      ///< The heading in the help. Empty: "Options".
+  bool hidden = false;    ///< Is left out of the help.
 };
 
 using Options = std::vector<Option>;

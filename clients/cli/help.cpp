@@ -57,12 +57,13 @@ std::string help_text(Command const& command, std::string const& path) {
 
   std::vector<std::string> groups;
   for (auto const& option : command.options) {
-    if (std::ranges::count(groups, option.group) == 0) groups.push_back(option.group);
+    if (option.hidden || std::ranges::count(groups, option.group) > 0) continue;
+    groups.push_back(option.group);
   }
   for (auto const& group : groups) {
     text += fmt::format("\n{}:\n", group.empty() ? "Options" : group);
     for (auto const& option : command.options) {
-      if (option.group != group) continue;
+      if (option.hidden || option.group != group) continue;
       auto const fallback = option.fallback.empty() ? "" : " Default: " + option.fallback + ".";
       text += entry(spelling(option), option.help + fallback, 32);
     }

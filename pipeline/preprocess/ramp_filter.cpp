@@ -10,8 +10,8 @@ namespace {
 
 using std::numbers::pi;
 
-/// `f` is in cycles a pixel, from 0 to 0.5. Every window is 1, and flat, at 0: one with a slope
-/// there would change the values inside an object.
+/// `f` is in cycles a pixel, from 0 to 0.5. Every named window is 1, and flat, at 0: one with a
+/// slope there would change the values inside an object.
 double window(FbpFilter filter, double f) {
   switch (filter) {
     case FbpFilter::kRamp:
@@ -27,6 +27,8 @@ double window(FbpFilter filter, double f) {
       return f <= 0.25 ? 1 - 24 * f * f * (1 - 2 * f) : 2 * std::pow(1 - 2 * f, 3);
     case FbpFilter::kCosine:
       return std::cos(pi * f);
+    case FbpFilter::kCubic:
+      return std::pow(1 - 2 * f, 3);
   }
   return 1;
 }

@@ -6,8 +6,9 @@
 
 namespace halfturn {
 
-/// The window that multiplies the ramp. docs/conventions.md gives the formulas.
-enum class FbpFilter { kRamp, kShepp, kHann, kHamming, kParzen, kCosine, kCosine2 };
+/// The window that multiplies the ramp. docs/conventions.md gives the formulas. `kCubic` is what
+/// TomocuPy calls parzen. It does not keep values true, so `--fbp-filter` has no name for it.
+enum class FbpFilter { kRamp, kShepp, kHann, kHamming, kParzen, kCosine, kCosine2, kCubic };
 
 /// The values of `--fbp-filter`, indexed by filter.
 inline constexpr std::array<std::string_view, 7> kFbpFilterNames{

@@ -5,6 +5,7 @@
 namespace halfturn {
 
 double mask_radius(ParallelBeam const& beam, ReconOptions const& options) {
+  if (options.circle_mask && options.circle_radius > 0) return options.circle_radius;
   return options.circle_mask ? beam.field_of_view_radius()
                              : std::numeric_limits<double>::infinity();
 }

@@ -26,8 +26,9 @@ struct FilteredViews {
 
 struct ReconOptions {
   Interpolation interpolation = Interpolation::kLinear;
-  bool circle_mask = true;  ///< Voxels outside the field of view are 0.
-  double pixel_length = 1;  ///< A raw pixel, in the unit that attenuation is to be given per.
+  bool circle_mask = true;   ///< Voxels outside the field of view are 0.
+  double pixel_length = 1;   ///< A raw pixel, in the unit that attenuation is to be given per.
+  double circle_radius = 0;  ///< Of the mask, in raw pixels. 0: the field of view's.
 
   bool operator==(ReconOptions const&) const = default;
 };

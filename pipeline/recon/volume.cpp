@@ -54,7 +54,7 @@ double fourier_seconds_per_slice(BackendSpeeds const& speeds, FourierSizes const
 
 FourierSizes fourier_sizes(Backend const& backend, VolumePlan const& plan) {
   return FourierSizes::plan(backend, plan.sampling, plan.precision, plan.max_views, plan.grid,
-                            plan.spec.options.circle_mask);
+                            plan.spec.options.circle_mask && plan.spec.options.circle_radius == 0);
 }
 
 std::size_t binned_view_bytes(VolumePlan const& plan) {
