@@ -118,7 +118,7 @@ TEST_P(Load, RawFramesGoToTheHostWhereBothDoNotFit) {
 }
 
 TEST_P(Load, AWindowThatDoesNotFitIsRefusedWithTheSizes) {
-  use_card(kMiB * 3 / 2);
+  use_card(kMiB * 13 / 8);  // Room for a binned window, the references and the filter.
   send_scan();
   EXPECT_GT(discarded(DiscardReason::kWindowFull), 0);
   EXPECT_EQ(status().frames.missing, 0);
