@@ -19,7 +19,7 @@ std::vector<double> trial_axes(AxisSweep const& sweep, double middle, Sampling c
   int const each_side = static_cast<int>(sweep.width / sweep.step + 1e-9);
   for (int i = -each_side; i <= each_side; ++i) {
     double const axis = std::round((middle + i * sweep.step) * 100) / 100;
-    if (std::isfinite(axis) && ParallelBeam{sampling, axis}.field_of_view_radius() > 0) {
+    if (std::isfinite(axis) && Beam{sampling, axis}.field_of_view_radius() > 0) {
       axes.push_back(axis);
     }
   }

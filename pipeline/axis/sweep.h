@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pipeline/geometry/parallel_beam.h"
+#include "pipeline/geometry/beam.h"
 
 namespace halfturn {
 

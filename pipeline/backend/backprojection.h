@@ -23,8 +23,8 @@ struct PosedView {
 };
 
 /// Each voxel gets the sum over the views of `weight` times the stored value at its projection.
-/// Pixels outside a view are 0. Rays are parallel and level: views differ only in the first row of
-/// their matrices, which has no z term.
+/// Pixels outside a view are 0. A matrix is scaled so that its `w` is about 1 in the sample, and a
+/// voxel with `w` under `kLeastDepth` lies at or behind the source, and gets nothing from the view.
 struct Backprojection {
   ViewLayout layout;
   std::span<PosedView const> views;
@@ -33,6 +33,8 @@ struct Backprojection {
   Interpolation interpolation = Interpolation::kLinear;
   /// Voxels farther than this from the rotation axis get 0.
   double mask_radius = std::numeric_limits<double>::infinity();
+  /// Divides each term by `w` squared, as Feldkamp's method does.
+  bool distance_weighted = false;
 };
 
 }  // namespace halfturn

@@ -28,12 +28,44 @@ void validate(Backprojection const& work) {
          kFarthestOrigin, kLongestStep);
   }
   for (PosedView const& view : work.views) {
-    auto const& [column, row, depth] = view.world_to_pixel.rows;
-    if (column[2] != 0 || row != work.views[0].world_to_pixel.rows[1] ||
-        depth != std::array<double, 4>{0, 0, 0, 1}) {
-      fail(ErrorCode::kInvalidArgument, "only parallel, level rays can be backprojected");
+    for (auto const& [x, y, z, origin] : view.world_to_pixel.rows) {
+      if (!within({x, y, z}, kFarthestOrigin) || !std::isfinite(origin)) {
+        fail(ErrorCode::kInvalidArgument, "a view's geometry must be finite");
+      }
     }
   }
+}
+
+/// All of a target but its place in the views.
+Target target_of(Backprojection const& work, Grid const& grid, void* voxels, double scale) {
+  return {.layout = work.layout,
+          .shape = grid.shape,
+          .mask = CircleMask::of(grid, work.mask_radius),
+          .nearest = work.interpolation == Interpolation::kNearest,
+          .scale = static_cast<float>(scale),
+          .voxels = voxels,
+          .half_output = work.output.dtype == DType::kFloat16,
+          .accumulate = work.output.accumulate,
+          .distance_weighted = work.distance_weighted};
+}
+
+/// Calls `lower_plane(plane, upright, voxels)` for each slice. `upright` is the same plane as a
+/// block of slices one row high, which has the same layout in memory.
+template <class LowerPlane>
+void for_each_plane(Backprojection const& work, LowerPlane const& lower_plane) {
+  Grid const& grid = work.grid;
+  auto const [slices, rows, columns] = grid.shape;
+  for (int slice = 0; slice < slices; ++slice) {
+    Grid const plane = grid.part(Box{{slice, 0, 0}, {1, rows, columns}});
+    lower_plane(plane,
+                Grid{plane.origin, plane.row_step, {}, plane.column_step, {rows, 1, columns}},
+                static_cast<std::byte*>(work.output.voxels) +
+                    grid.shape.offset({slice, 0, 0}) * size_of(work.output.dtype));
+  }
+}
+
+bool rises_straight(Grid const& grid) {
+  return grid.shape.slices > 1 && near(grid.slice_step.x, 0) && near(grid.slice_step.y, 0);
 }
 
 /// Tensor cores take weights as float16, in which 1 is exact. Most views have the median weight.
@@ -54,9 +86,8 @@ Matrix34 first_pose(Backprojection const& work) {
 
 bool is_stack(Backprojection const& work, Grid const& grid) {
   auto const [per_column, per_row, per_slice, origin] = (first_pose(work) * grid).rows[1];
-  return grid.shape.slices > 1 && near(per_column, 0) && near(per_row, 0) &&
-         near(std::abs(per_slice), 1) && near(origin, std::round(origin)) &&
-         near(grid.slice_step.x, 0) && near(grid.slice_step.y, 0);
+  return rises_straight(grid) && near(per_column, 0) && near(per_row, 0) &&
+         near(std::abs(per_slice), 1) && near(origin, std::round(origin));
 }
 
 void lower_part(Backprojection const& work, Grid const& grid, void* voxels, std::vector<Ray>& rays,
@@ -76,39 +107,67 @@ void lower_part(Backprojection const& work, Grid const& grid, void* voxels, std:
   auto const [per_column, per_row, per_slice, origin] = (first_pose(work) * grid).rows[1];
   Form form = near(per_column, 0) && near(per_row, 0) ? Form::kLevel : Form::kTilted;
   if (grid.shape.slices > 1) form = Form::kStack;
-  kernel(form,
-         {.layout = work.layout,
-          .shape = grid.shape,
-          .mask = CircleMask::of(grid, work.mask_radius),
-          .row = {form == Form::kStack ? std::round(origin) : origin, per_row, per_column},
-          .row_step = per_slice < 0 ? -1 : 1,
-          .nearest = nearest,
-          .scale = static_cast<float>(scale),
-          .voxels = voxels,
-          .half_output = work.output.dtype == DType::kFloat16,
-          .accumulate = work.output.accumulate},
-         rays);
+  Target target = target_of(work, grid, voxels, scale);
+  target.row = {form == Form::kStack ? std::round(origin) : origin, per_row, per_column};
+  target.row_step = per_slice < 0 ? -1 : 1;
+  kernel(form, target, rays);
+}
+
+void lower_general_part(Backprojection const& work, Grid const& grid, void* voxels,
+                        std::vector<GeneralRay>& rays, GeneralKernel const& kernel) {
+  double const scale = usual_weight(work.views);
+  auto const linear = [](std::array<double, 4> const& row) {
+    return Linear<double>{row[3], row[2], row[1], row[0]};
+  };
+  rays.clear();
+  for (PosedView const& view : work.views) {
+    auto const [column, row, depth] = (view.world_to_pixel * grid).rows;
+    rays.push_back({view.pixels, linear(column), linear(row), linear(depth),
+                    static_cast<float>(view.weight / scale)});
+  }
+  kernel(target_of(work, grid, voxels, scale), rays);
 }
 
 }  // namespace
 
+bool is_level(Backprojection const& work) {
+  return std::ranges::all_of(work.views, [&](PosedView const& view) {
+    auto const& [column, row, depth] = view.world_to_pixel.rows;
+    return column[2] == 0 && row == work.views[0].world_to_pixel.rows[1] &&
+           depth == std::array<double, 4>{0, 0, 0, 1};
+  });
+}
+
 void lower(Backprojection const& work, std::vector<Ray>& rays, LoweredKernel const& kernel) {
   validate(work);
-  Grid const& grid = work.grid;
-  if (grid.shape.count() <= 0) return;
-  if (is_stack(work, grid)) {
-    lower_part(work, grid, work.output.voxels, rays, kernel);
+  if (!is_level(work)) fail(ErrorCode::kInvalidArgument, "the rays are not parallel and level");
+  if (work.grid.shape.count() <= 0) return;
+  if (is_stack(work, work.grid)) {
+    lower_part(work, work.grid, work.output.voxels, rays, kernel);
     return;
   }
-  auto const [slices, rows, columns] = grid.shape;
-  for (int slice = 0; slice < slices; ++slice) {
-    Grid const plane = grid.part(Box{{slice, 0, 0}, {1, rows, columns}});
-    // An upright plane is a stack of slices one row high, with the same layout in memory.
-    Grid const upright{plane.origin, plane.row_step, {}, plane.column_step, {rows, 1, columns}};
-    auto* voxels = static_cast<std::byte*>(work.output.voxels) +
-                   grid.shape.offset({slice, 0, 0}) * size_of(work.output.dtype);
+  for_each_plane(work, [&](Grid const& plane, Grid const& upright, void* voxels) {
     lower_part(work, is_stack(work, upright) ? upright : plane, voxels, rays, kernel);
+  });
+}
+
+void lower_general(Backprojection const& work, std::vector<GeneralRay>& rays,
+                   GeneralKernel const& kernel) {
+  validate(work);
+  if (work.grid.shape.count() <= 0) return;
+  if (rises_straight(work.grid)) {
+    lower_general_part(work, work.grid, work.output.voxels, rays, kernel);
+    return;
   }
+  for_each_plane(work, [&](Grid const& plane, Grid const& upright, void* voxels) {
+    lower_general_part(work, rises_straight(upright) ? upright : plane, voxels, rays, kernel);
+  });
+}
+
+bool is_upright(std::span<GeneralRay const> rays) {
+  return std::ranges::all_of(rays, [](GeneralRay const& ray) {
+    return std::abs(ray.column.per_slice) < 1e-11 && std::abs(ray.depth.per_slice) < 1e-14;
+  });
 }
 
 double widest_span(std::span<Ray const> rays, int rows, int columns) {

@@ -93,6 +93,45 @@ void level_loop(float const* line, int line_columns, LocalRay ray, bool nearest,
   }
 }
 
+void general_loop(StagedPatch const& staged, VoxelList const& list, float* HWY_RESTRICT sums) {
+  hn::CappedTag<float, kGeneralLanes> const d;
+  hn::RebindToSigned<decltype(d)> const di;
+  using Floats = hn::Vec<decltype(d)>;
+  StagedPatch const patch = staged;  // No store can alias a copy.
+  VoxelList const voxels = list;
+  auto const all = [&](auto value) HWY_ATTR { return hn::Set(d, static_cast<float>(value)); };
+  auto const mix = [](Floats low, Floats high, Floats share)
+                       HWY_ATTR { return hn::MulAdd(share, hn::Sub(high, low), low); };
+  for (int i = 0; i < voxels.count; i += static_cast<int>(hn::Lanes(d))) {
+    auto const at = [&](Linear<float> const& of) HWY_ATTR {
+      return hn::MulAdd(hn::Load(d, voxels.slices + i), all(of.per_slice),
+                        hn::MulAdd(hn::Load(d, voxels.rows + i), all(of.per_row),
+                                   hn::MulAdd(hn::Load(d, voxels.columns + i), all(of.per_column),
+                                              all(of.origin))));
+    };
+    // The clamps also keep the lanes beyond the last voxel within the patch.
+    auto const inverse = hn::Div(all(1), hn::Max(at(patch.ray.depth), all(kLeastDepth)));
+    auto const place = [&](Linear<float> const& of, int base, int size) HWY_ATTR {
+      auto const exact =
+          hn::Min(hn::Max(hn::MulAdd(at(of), inverse, all(base)), all(0)), all(size - 1));
+      return patch.nearest ? hn::Floor(hn::Add(exact, all(0.5f))) : exact;
+    };
+    auto const u = place(patch.ray.column, patch.ray.base_column, patch.columns);
+    auto const v = place(patch.ray.row, patch.ray.base_row, patch.rows);
+    auto const index = hn::ConvertTo(di, hn::MulAdd(hn::Floor(u), all(patch.rows), hn::Floor(v)));
+    auto const along = [&](float const* column) HWY_ATTR {
+      return mix(hn::GatherIndex(d, column, index), hn::GatherIndex(d, column + 1, index),
+                 hn::Sub(v, hn::Floor(v)));
+    };
+    auto const value =
+        mix(along(patch.values), along(patch.values + patch.rows), hn::Sub(u, hn::Floor(u)));
+    auto const gain = patch.distance_weighted
+                          ? hn::Mul(all(patch.weight), hn::Mul(inverse, inverse))
+                          : all(patch.weight);
+    hn::Store(hn::MulAdd(gain, value, hn::Load(d, sums + i)), d, sums + i);
+  }
+}
+
 }  // namespace halfturn::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -101,6 +140,7 @@ namespace halfturn::cpu {
 
 HWY_EXPORT(stack_loop);
 HWY_EXPORT(level_loop);
+HWY_EXPORT(general_loop);
 
 void add_stack_tile(StagedViews const& views, int rows, int columns, float* sums) {
   HWY_DYNAMIC_DISPATCH(stack_loop)(views, rows, columns, sums);
@@ -109,6 +149,10 @@ void add_stack_tile(StagedViews const& views, int rows, int columns, float* sums
 void add_level_tile(float const* line, int line_columns, LocalRay ray, bool nearest, int rows,
                     float* sums) {
   HWY_DYNAMIC_DISPATCH(level_loop)(line, line_columns, ray, nearest, rows, sums);
+}
+
+void add_general_tile(StagedPatch const& patch, VoxelList const& voxels, float* sums) {
+  HWY_DYNAMIC_DISPATCH(general_loop)(patch, voxels, sums);
 }
 
 }  // namespace halfturn::cpu

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "pipeline/kernels/rays.h"
+#include "pipeline/kernels/general_rays.h"
 
-// The two inner loops of backprojection, vectorised for the processor that runs them.
+// The inner loops of backprojection, vectorised for the processor that runs them.
 
 namespace halfturn::cpu {
 
@@ -30,5 +30,29 @@ void add_stack_tile(StagedViews const& views, int rows, int columns, float* sums
 /// before its first column and two after its last.
 void add_level_tile(float const* line, int line_columns, LocalRay ray, bool nearest, int rows,
                     float* sums);
+
+inline constexpr int kGeneralLanes = 16;  ///< The most voxels that are summed side by side.
+
+/// The part of one view that a tile reads, with zeros where it lies outside the view.
+struct StagedPatch {
+  float const* values;  ///< `[column][row]`, and then a column and one more of zeros.
+  int rows;
+  int columns;
+  LocalGeneralRay ray;  ///< Its base counts from the patch's first pixel.
+  float weight;
+  bool nearest;
+  bool distance_weighted;
+};
+
+/// Arrays that are aligned to 64 bytes, and can be read up to a multiple of `kGeneralLanes`.
+struct VoxelList {
+  float const* slices;
+  float const* rows;
+  float const* columns;
+  int count;
+};
+
+/// Adds one view to `sums`, which has an entry for each voxel, and is laid out as their arrays are.
+void add_general_tile(StagedPatch const& patch, VoxelList const& voxels, float* sums);
 
 }  // namespace halfturn::cpu

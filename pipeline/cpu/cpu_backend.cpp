@@ -58,6 +58,13 @@ class CpuQueue final : public Queue {
   }
 
   void backproject(Backprojection const& work) override {
+    if (!is_level(work)) {
+      lower_general(work, general_rays_,
+                    [&](Target const& target, std::span<GeneralRay const> rays) {
+                      cpu::backproject(workers_, target, rays);
+                    });
+      return;
+    }
     lower(work, rays_, [&](Form form, Target const& target, std::span<Ray const> rays) {
       cpu::backproject(workers_, form, target, rays);
     });
@@ -71,6 +78,7 @@ class CpuQueue final : public Queue {
  private:
   cpu::Workers workers_;
   std::vector<Ray> rays_;
+  std::vector<GeneralRay> general_rays_;
 };
 
 class CpuBackend final : public Backend {

@@ -14,6 +14,7 @@ namespace halfturn::cpu {
 void map(Workers& workers, std::type_index kind, Extent3 extent, void const* kernel);
 void fft(Workers& workers, FftShape const& shape, Complex* data, FftDirection direction);
 void backproject(Workers& workers, Form form, Target const& target, std::span<Ray const> rays);
+void backproject(Workers& workers, Target const& target, std::span<GeneralRay const> rays);
 void spread(Workers& workers, Spreading const& work);
 
 }  // namespace halfturn::cpu

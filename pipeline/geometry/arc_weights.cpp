@@ -90,6 +90,7 @@ ArcWeights ViewWeighting::weigh(std::span<double const> angles_rad) const {
   }
   ArcWeights const arcs = arc_weights(kept);
   ArcWeights result{std::vector<double>(angles_rad.size()), arcs.coverage};
+  if (short_scan_rad) result.coverage = std::min(1.0, arcs.coverage * 2 * pi / *short_scan_rad);
   for (std::size_t i = 0, next = 0; i < angles_rad.size(); ++i) {
     if (!blocks(angles_rad[i])) result.weights_rad[i] = arcs.weights_rad[next++];
   }

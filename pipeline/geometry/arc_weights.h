@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -39,6 +40,8 @@ struct ViewWeighting {
   /// coverage is a share of the whole turn. The weights still add up to pi.
   bool whole_turn = false;
   std::vector<AngleRange> blocked;
+  /// For a cone beam's short scan: the arc that it needs, of which coverage is then a share.
+  std::optional<double> short_scan_rad{};
 
   bool blocks(double angle_rad) const;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <numbers>
 
 #include "pipeline/core/extent.h"
@@ -10,8 +11,9 @@ namespace halfturn {
 constexpr double to_radians(double degrees) { return degrees * std::numbers::pi / 180; }
 constexpr double to_degrees(double radians) { return radians * 180 / std::numbers::pi; }
 
-/// A point or step in the sample's frame, in raw detector pixels. `x` and `y` count from the
-/// rotation axis, and `z` is the raw detector row. Crop, binning and shards never change these.
+/// A point or step in the sample's frame, in unbinned voxels, which in a parallel beam are raw
+/// detector pixels. `x` and `y` count from the rotation axis, and `z` is the raw detector row.
+/// Crop, binning and shards never change these.
 struct Vec3 {
   double x = 0;
   double y = 0;
@@ -23,6 +25,12 @@ struct Vec3 {
 constexpr Vec3 operator+(Vec3 a, Vec3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
 constexpr Vec3 operator-(Vec3 a, Vec3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
 constexpr Vec3 operator*(double s, Vec3 a) { return {s * a.x, s * a.y, s * a.z}; }
+constexpr double dot(Vec3 a, Vec3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+constexpr Vec3 cross(Vec3 a, Vec3 b) {
+  return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+}
+inline double length(Vec3 a) { return std::sqrt(dot(a, a)); }
+inline Vec3 unit(Vec3 a) { return (1 / length(a)) * a; }
 
 /// A place in a volume, in fractional voxels. Voxel centres lie on whole numbers.
 struct VoxelPoint {

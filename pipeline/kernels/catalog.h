@@ -3,9 +3,11 @@
 #include <cstdint>
 
 #include "pipeline/kernels/change_cells.h"
+#include "pipeline/kernels/cone_weighting.h"
 #include "pipeline/kernels/correcting.h"
 #include "pipeline/kernels/filtering.h"
 #include "pipeline/kernels/fourier_steps.h"
+#include "pipeline/kernels/general_rays.h"
 #include "pipeline/kernels/normalising.h"
 #include "pipeline/kernels/region_moments.h"
 #include "pipeline/kernels/stripes.h"
@@ -32,7 +34,7 @@ using KernelCatalog = KernelList<
     PackViews<Half>, PackViews<float>, UnpackViews<Half>, UnpackViews<float>,
     CosineModes, ProjectModes, RowDetail, SubtractModes, AddToMean, SubtractProfile,
     Restlessness, LargeStripes, AboveMedian, RowQuartiles, BridgeColumns, SortStep, EqualiseRanks,
-    BinViews<Half>, BinViews<float>,
+    BinViews<Half>, BinViews<float>, SumGeneralRays<Half>, SumGeneralRays<float>, WeighCone,
     SubtractViews<Half>, SubtractViews<float>, BlankZingers<Half>, BlankZingers<float>,
     SplitSignalAndNoise, HalveCells, TilePower, PoolNoise, FindPeaks, CropCells,
     ColumnMoments, FoldMoments,

@@ -76,6 +76,7 @@ struct Target {
   void* voxels;
   bool half_output;
   bool accumulate;
+  bool distance_weighted;  ///< For `GeneralRay` alone, with which `row` and `row_step` are unused.
 
   HALFTURN_HD void store(std::int64_t offset, float sum) const {
     if (half_output) {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "pipeline/frame/frame.h"
-#include "pipeline/geometry/parallel_beam.h"
+#include "pipeline/geometry/beam.h"
 #include "pipeline/kernels/view_layout.h"
 #include "pipeline/preprocess/ramp_filter.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "pipeline/backend/backprojection.h"
 #include "pipeline/backend/queue.h"
 #include "pipeline/recon/filtered_views.h"
@@ -10,5 +12,16 @@ namespace halfturn {
 /// result is true attenuation, and is linear in the views' weights.
 void backproject(Queue& queue, FilteredViews const& input, Grid const& grid,
                  ReconOptions const& options, VoxelOutput const& output);
+
+/// The same for a preview in a geometry that is not level: the views are first averaged over
+/// blocks of `factor` squared into `scratch`, which has `coarse_view_bytes` for each.
+void backproject_coarse(Queue& queue, FilteredViews const& input, int factor, std::byte* scratch,
+                        Grid const& grid, ReconOptions const& options, VoxelOutput const& output);
+std::size_t coarse_view_bytes(ViewLayout const& layout, int factor);
+
+/// Throws `kFailedPrecondition`, naming a method that does apply, where a vector geometry's views
+/// are not an orbit round the z axis, which is all that filtered backprojection can invert.
+void require_orbit(Beam const& beam, std::span<Pose const> poses);
+void require_orbit(FilteredViews const& input);
 
 }  // namespace halfturn

@@ -4,7 +4,14 @@
 
 namespace halfturn {
 
-double mask_radius(ParallelBeam const& beam, ReconOptions const& options) {
+std::vector<Pose> FilteredViews::poses() const {
+  std::vector<Pose> result;
+  result.reserve(views.size());
+  for (WeightedView const& view : views) result.push_back(view.pose());
+  return result;
+}
+
+double mask_radius(Beam const& beam, ReconOptions const& options) {
   if (options.circle_mask && options.circle_radius > 0) return options.circle_radius;
   return options.circle_mask ? beam.field_of_view_radius()
                              : std::numeric_limits<double>::infinity();

@@ -36,7 +36,7 @@ ViewLayout layout_of(Sampling const& sampling, DType precision) {
 }
 
 double direct_seconds_per_slice(BackendSpeeds const& speeds, VolumePlan const& plan,
-                                ParallelBeam const& beam) {
+                                Beam const& beam) {
   double const radius = mask_radius(beam, plan.spec.options) / plan.sampling.factor;
   double const pixels =
       std::min(static_cast<double>(plan.grid.shape.rows) * plan.grid.shape.columns,
@@ -64,8 +64,8 @@ std::size_t binned_view_bytes(VolumePlan const& plan) {
 
 }  // namespace
 
-VolumePlan plan_volume(Backend const& backend, ParallelBeam const& beam, DType precision,
-                       int max_views, VolumeSpec const& spec) {
+VolumePlan plan_volume(Backend const& backend, Beam const& beam, DType precision, int max_views,
+                       VolumeSpec const& spec) {
   bool const nearest = spec.options.interpolation == Interpolation::kNearest;
   if (spec.method == Method::kFourier && nearest) {
     fail(ErrorCode::kInvalidArgument,

@@ -48,8 +48,8 @@ struct VolumePlan {
 };
 
 /// Allocates nothing. Throws `kInvalidArgument` for a method that cannot honour the options.
-VolumePlan plan_volume(Backend const& backend, ParallelBeam const& beam, DType precision,
-                       int max_views, VolumeSpec const& spec);
+VolumePlan plan_volume(Backend const& backend, Beam const& beam, DType precision, int max_views,
+                       VolumeSpec const& spec);
 
 /// Makes a volume slab by slab. It owns scratch memory, so it serves one queue, and must outlive
 /// the work that it has queued. Keep it to make the same volume from later windows.

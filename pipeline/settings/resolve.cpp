@@ -40,7 +40,7 @@ ResolvedSettings resolve(Settings const& settings, FrameFormat const& format,
       binned_count("column", settings.start_column, settings.end_column, format.columns, factor),
       factor};
   bool const offset = settings.scan_type == ScanType::kOffsetAxis;
-  ParallelBeam beam{sampling, settings.rotation_axis.value_or((format.columns - 1) / 2.0)};
+  Beam beam{sampling, settings.rotation_axis.value_or((format.columns - 1) / 2.0)};
   int const width = sampling.columns * factor;
   if (settings.axis_mode == AxisMode::kAuto && beam.field_of_view_radius() <= 0) {
     beam.axis_column = sampling.first_column + (width - 1) / 2.0;  // Until it has been found.

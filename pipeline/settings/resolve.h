@@ -14,7 +14,7 @@ inline constexpr std::string_view kPerPixel = "1/pixel";
 
 /// What settings mean for one detector, with every default filled in.
 struct ResolvedSettings {
-  ParallelBeam beam;  ///< Has the views' sampling and the rotation axis that is used.
+  Beam beam;          ///< Has the views' sampling and the rotation axis that is used.
   FilterSpec filter;  ///< For whole frames.
   /// The whole volume. The coordinates of planes and boxes are indices into its grid.
   VolumeSpec volume;

@@ -8,7 +8,7 @@ namespace halfturn::testing {
 namespace {
 
 /// Odd sizes, a crop and an axis off the middle.
-constexpr ParallelBeam kBeam{{3, 5, 75, 53, 1}, 33.37};
+constexpr Beam kBeam{{3, 5, 75, 53, 1}, 33.37};
 
 class Backproject : public KernelTest {
  protected:
@@ -102,7 +102,7 @@ TEST_P(Backproject, NegativeWeightsTakeViewsBackOut) {
 
 TEST_P(Backproject, TinyAndWideDetectors) {
   for (auto const& [rows, columns] : {std::pair{1, 1}, {3, 2}, {17, 127}, {2, 8193}}) {
-    ParallelBeam const beam{{0, 0, rows, columns, 1}, (columns - 1) / 2.0};
+    Beam const beam{{0, 0, rows, columns, 1}, (columns - 1) / 2.0};
     NoiseWindow window = uneven_window(beam, 5);
     int const edge = std::min(columns, 40);
     Box const corner{{0, (columns - edge) / 2, columns - edge}, {rows, edge, edge}};
@@ -111,7 +111,7 @@ TEST_P(Backproject, TinyAndWideDetectors) {
 }
 
 TEST_P(Backproject, HugeNumbersOfViews) {
-  ParallelBeam const beam{{0, 0, 2, 32, 1}, 15.2};
+  Beam const beam{{0, 0, 2, 32, 1}, 15.2};
   for (int const views : {2049, 65537}) {
     NoiseWindow window = uneven_window(beam, views);
     for (int const slices : {1, 2}) {

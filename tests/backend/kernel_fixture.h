@@ -35,7 +35,7 @@ class KernelTest : public ::testing::TestWithParam<std::tuple<std::string, DType
   static DType precision() { return std::get<1>(GetParam()); }
 
   /// Views at uneven angles over several turns, in no order, with uneven weights.
-  NoiseWindow uneven_window(ParallelBeam const& beam, int views) {
+  NoiseWindow uneven_window(Beam const& beam, int views) {
     std::mt19937 random(views);
     std::uniform_real_distribution<double> uniform(0, 1);
     std::vector<double> angles(views);

@@ -23,7 +23,7 @@ class Volumes : public KernelTest {
     return voxels;
   }
 
-  double fourier_error(ParallelBeam const& beam, int views, Grid const& grid, bool mask, int stride,
+  double fourier_error(Beam const& beam, int views, Grid const& grid, bool mask, int stride,
                        DType dtype = DType::kFloat32) {
     NoiseWindow window = uneven_window(beam, views);
     window.input().views.back().weight_rad *= -1;
@@ -40,7 +40,7 @@ class Volumes : public KernelTest {
 HALFTURN_ON_EVERY_KERNEL(Volumes);
 
 TEST_P(Volumes, FourierMatchesItsFloat64Form) {
-  ParallelBeam const beam{{3, 5, 83, 51, 1}, 31.37};
+  Beam const beam{{3, 5, 83, 51, 1}, 31.37};
   Grid const volume = beam.volume_grid(51);
   EXPECT_LT(fourier_error(beam, 141, volume, true, 211), 1e-3);
   EXPECT_LT(
@@ -51,13 +51,13 @@ TEST_P(Volumes, FourierMatchesItsFloat64Form) {
 }
 
 TEST_P(Volumes, FourierOnBinnedAndTinyDetectors) {
-  for (ParallelBeam const beam : {ParallelBeam{{2, 6, 5, 64, 2}, 70.9}, {{0, 0, 1, 2, 1}, 0.5}}) {
+  for (Beam const beam : {Beam{{2, 6, 5, 64, 2}, 70.9}, {{0, 0, 1, 2, 1}, 0.5}}) {
     EXPECT_LT(fourier_error(beam, 20, beam.volume_grid(beam.sampling.columns), true, 3), 1e-3);
   }
 }
 
 TEST_P(Volumes, APreviewOfBandsAddsUpToThePreviewOfTheWhole) {
-  ParallelBeam const beam{{0, 0, 40, 48, 1}, 24.2};
+  Beam const beam{{0, 0, 40, 48, 1}, 24.2};
   NoiseWindow window = uneven_window(beam, 6);
   VolumePlan const plan = plan_volume(backend(), beam, precision(), 6,
                                       {beam.volume_grid(48).part(Box{{3, 0, 0}, {37, 48, 48}}), 4,
@@ -83,7 +83,7 @@ TEST_P(Volumes, APreviewOfBandsAddsUpToThePreviewOfTheWhole) {
 }
 
 TEST_P(Volumes, ThePlanCoversTheMemoryThatIsTaken) {
-  ParallelBeam const beam{{0, 0, 20, 96, 1}, 47.5};
+  Beam const beam{{0, 0, 20, 96, 1}, 47.5};
   for (int const factor : {1, 2}) {
     VolumePlan const plan =
         plan_volume(backend(), beam, precision(), 50,
@@ -97,7 +97,7 @@ TEST_P(Volumes, ThePlanCoversTheMemoryThatIsTaken) {
 
 TEST_P(Volumes, AutoTakesFourierForLargeVolumesOfManyViews) {
   auto const method = [&](int rows, int views, Interpolation interpolation) {
-    ParallelBeam const beam{{0, 0, rows, 512, 1}, 255.5};
+    Beam const beam{{0, 0, rows, 512, 1}, 255.5};
     return plan_volume(backend(), beam, precision(), views,
                        {.grid = beam.volume_grid(512), .options = {interpolation}})
         .method;
@@ -109,7 +109,7 @@ TEST_P(Volumes, AutoTakesFourierForLargeVolumesOfManyViews) {
 }
 
 TEST_P(Volumes, FourierRefusesNearest) {
-  ParallelBeam const beam{{0, 0, 2, 16, 1}, 7.5};
+  Beam const beam{{0, 0, 2, 16, 1}, 7.5};
   VolumeSpec const spec{
       beam.volume_grid(16), 1, DType::kFloat32, Method::kFourier, {Interpolation::kNearest}};
   EXPECT_THAT([&] { plan_volume(backend(), beam, precision(), 4, spec); },

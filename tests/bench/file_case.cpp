@@ -14,7 +14,7 @@
 #include <cstring>
 
 #include "pipeline/core/half.h"
-#include "pipeline/geometry/parallel_beam.h"
+#include "pipeline/geometry/beam.h"
 #include "pipeline/io/file.h"
 #include "pipeline/io/hdf5.h"
 #include "pipeline/sim/camera.h"
@@ -63,7 +63,7 @@ class CubeScan {
 
   /// Per millimetre.
   std::vector<float> true_slice(int slice) const {
-    ParallelBeam const beam{{slice / kRowRepeats, 0, 1, size_}, detector_.axis()};
+    Beam const beam{{slice / kRowRepeats, 0, 1, size_}, detector_.axis()};
     return phantom_.voxels(detector_, beam.volume_grid(size_), 0, 2);
   }
 

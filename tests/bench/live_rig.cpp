@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "pipeline/core/error.h"
-#include "pipeline/geometry/parallel_beam.h"
+#include "pipeline/geometry/beam.h"
 #include "pipeline/sim/simulator.h"
 
 namespace halfturn::bench {
@@ -221,7 +221,7 @@ void LiveRig::require_right_slices(std::vector<Watcher*> const& watchers) {
 
   auto const& detector = turn_.detector;
   int const n = detector.columns;
-  ParallelBeam const beam{{.rows = detector.rows, .columns = n}, detector.axis()};
+  Beam const beam{{.rows = detector.rows, .columns = n}, detector.axis()};
   auto const grid = beam.volume_grid(n).part(Box{{.slice = detector.rows / 2}, {1, n, n}});
   auto const truth = turn_.phantom.voxels(detector, grid);
   auto const values = images.front().values();

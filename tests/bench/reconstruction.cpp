@@ -56,7 +56,7 @@ struct Scene {
   Backend& backend;
   std::unique_ptr<Queue> queue;
   Size size;
-  ParallelBeam beam;
+  Beam beam;
   Grid grid;
   NoiseWindow window;
   /// Micrometre pixels, in millimetres, which brings the results into float16's normal range.

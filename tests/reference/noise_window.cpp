@@ -26,7 +26,7 @@ std::vector<double> half_turn_rad(int count) {
   return angles;
 }
 
-NoiseWindow::NoiseWindow(Backend& backend, Queue& queue, ParallelBeam const& beam, DType precision,
+NoiseWindow::NoiseWindow(Backend& backend, Queue& queue, Beam const& beam, DType precision,
                          std::vector<double> const& angles_rad)
     : input_{beam, precision, {}} {
   ViewLayout const layout = input_.layout();
@@ -70,7 +70,7 @@ double NoiseWindow::pixel(std::size_t view, int row, int column) const {
 }
 
 double NoiseWindow::column_of(Vec3 point, double angle_rad) const {
-  auto const& [sampling, axis] = input_.beam;
+  auto const& [sampling, axis, geometry] = input_.beam;
   double const raw = axis + point.x * std::cos(angle_rad) + point.y * std::sin(angle_rad);
   return (raw - sampling.first_column + 0.5) / sampling.factor - 0.5;
 }
@@ -81,7 +81,7 @@ double NoiseWindow::row_of(Vec3 point) const {
 }
 
 double NoiseWindow::scale(Vec3 point, ReconOptions const& options) const {
-  auto const& [sampling, axis] = input_.beam;
+  auto const& [sampling, axis, geometry] = input_.beam;
   double const left = axis - sampling.first_column + 0.5;
   double const radius = std::min(left, sampling.columns * sampling.factor - left);
   if (options.circle_mask && std::hypot(point.x, point.y) > radius + 1e-7) return 0;

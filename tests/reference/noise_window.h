@@ -17,7 +17,7 @@ std::vector<double> half_turn_rad(int count);
 /// alone, and share no code with the kernels.
 class NoiseWindow {
  public:
-  NoiseWindow(Backend& backend, Queue& queue, ParallelBeam const& beam, DType precision,
+  NoiseWindow(Backend& backend, Queue& queue, Beam const& beam, DType precision,
               std::vector<double> const& angles_rad);
 
   /// Weights may be changed before the first call of `fourier`.

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "pipeline/geometry/arc_weights.h"
-#include "pipeline/geometry/parallel_beam.h"
+#include "pipeline/geometry/beam.h"
 #include "tests/support/angles.h"
 
 namespace halfturn {
@@ -52,7 +52,7 @@ TEST(ArcWeights, InterleavedHalfTurnsCoverEverything) {
 }
 
 TEST(ParallelBeams, TheAxisIsARawColumnWhateverTheCropAndBinning) {
-  ParallelBeam const beam{{10, 20, 5, 16, 4}, 49.5};
+  Beam const beam{{10, 20, 5, 16, 4}, 49.5};
   Grid const grid = beam.volume_grid(16);
 
   // Raw columns 48 to 51 are binned column 7, and raw rows 10 to 13 are slice 0.

@@ -168,7 +168,7 @@ TEST(SettingTable, SlipsGetTheNearestName) {
 
 TEST(Resolve, DefaultsComeFromTheDetector) {
   ResolvedSettings const result = resolved({});
-  EXPECT_EQ(result.beam, (ParallelBeam{{0, 0, 16, 128, 1}, 63.5}));
+  EXPECT_EQ(result.beam, (Beam{{0, 0, 16, 128, 1}, 63.5}));
   EXPECT_EQ(result.volume.grid.shape, (Extent3{16, 128, 128}));
   EXPECT_EQ(result.unit, "1/pixel");
   EXPECT_EQ(resolve({}, kDetector, DType::kFloat16).filter.precision, DType::kFloat16);
@@ -180,7 +180,7 @@ TEST(Resolve, CropAndBinningLeaveTheAxisOnTheRawDetector) {
                                             {"start-column", "10"},
                                             {"end-column", "101"},
                                             {"pixel-size", "2.5"}});
-  EXPECT_EQ(result.beam, (ParallelBeam{{3, 10, 6, 45, 2}, 63.5}));
+  EXPECT_EQ(result.beam, (Beam{{3, 10, 6, 45, 2}, 63.5}));
   EXPECT_EQ(result.volume.grid.shape, (Extent3{6, 45, 45}));
   EXPECT_EQ(result.unit, "1/mm");
   EXPECT_DOUBLE_EQ(result.volume.options.pixel_length, 0.0025);

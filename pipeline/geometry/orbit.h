@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "pipeline/geometry/beam.h"
+
+// What a set of poses amounts to.
+
+namespace halfturn {
+
+/// The angle of the circular scan's view that looks from the same side.
+double angle_of(RigVectors const& vectors);
+
+/// Why the vectors describe no view. Empty where they do.
+std::string_view fault_of(RigVectors const& vectors, bool cone);
+
+/// The shortest arc that holds some angles.
+struct Arc {
+  double first_rad = 0;
+  double length_rad = 0;
+
+  /// How far `angle_rad` lies beyond the first. Rounding may make that slightly negative.
+  double along(double angle_rad) const;
+};
+
+Arc arc_of(std::span<Pose const> poses);
+
+/// Whether the poses leave out more of the turn than a few lost frames would.
+bool is_short_scan(std::span<Pose const> poses);
+
+/// Why filtered backprojection cannot invert a vector geometry's views, which must circle the z
+/// axis with their rows along the way. Empty where it can, and in any other geometry.
+std::string orbit_obstacle(Beam const& beam, std::span<Pose const> poses);
+
+}  // namespace halfturn
