@@ -4,6 +4,11 @@
 
 namespace halfturn {
 
+int FrameRotation::reach() const {
+  return static_cast<int>(std::ceil(pivot_column * std::abs(std::sin(angle_rad)) +
+                                    pivot_row * (1 - std::cos(angle_rad))));
+}
+
 int FrameCorrections::phase_reach() const {
   // A straight edge this far away adds exp(-8) / 2 of its contrast. The rest is for the ringing of
   // a filter that is still open at the highest frequency.
@@ -11,7 +16,9 @@ int FrameCorrections::phase_reach() const {
 }
 
 int FilterSpec::halo_rows() const {
-  return round_up(corrections.zinger_reach + corrections.phase_reach(), sampling.factor);
+  // Interpolation reads one more row of bins.
+  int const turned = corrections.rotation ? corrections.rotation->reach() + sampling.factor : 0;
+  return round_up(corrections.zinger_reach + corrections.phase_reach() + turned, sampling.factor);
 }
 
 double FilterSpec::binned_offset_axis() const {

@@ -14,6 +14,18 @@ inline constexpr float kMinTransmission = 1e-6f;
 
 enum class PhaseMethod { kNone, kPaganin, kGeneralisedPaganin };
 
+/// Turns frames anticlockwise, as they are shown with row 0 at the top, about a raw pixel.
+struct FrameRotation {
+  double angle_rad = 0;
+  double pivot_row = 0;
+  double pivot_column = 0;
+
+  /// By how many rows any pixel of a detector with the pivot at its middle moves.
+  int reach() const;
+
+  bool operator==(FrameRotation const&) const = default;
+};
+
 /// What is done to each frame on its own. docs/corrections.md has the methods.
 struct FrameCorrections {
   bool flat_correction = true;
@@ -23,6 +35,8 @@ struct FrameCorrections {
   int air_columns = 0;       ///< Raw, at each end of a row. 0: off.
   PhaseMethod phase_method = PhaseMethod::kNone;
   double phase_length = 0;  ///< L in Paganin's filter 1 / (1 + L^2 k^2), in raw pixels.
+  bool flat_linear = false;
+  std::optional<FrameRotation> rotation;
 
   /// False where frames can be used although no flat has been taken.
   bool needs_flats() const { return flat_correction && minus_log; }

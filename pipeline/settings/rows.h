@@ -87,6 +87,11 @@ SettingInfo choice(Member Settings::* member, Enum first, std::span<std::string_
   return row;
 }
 
+inline SettingInfo only_with(SettingNeed const& need, SettingInfo row) {
+  row.need = need;
+  return row;
+}
+
 inline SettingInfo live_only(SettingInfo row) {
   row.live_only = true;
   return row;

@@ -8,6 +8,7 @@
 #include "pipeline/geometry/arc_weights.h"
 #include "pipeline/kernels/interpolation.h"
 #include "pipeline/preprocess/filter_spec.h"
+#include "pipeline/preprocess/pixel_mask.h"
 #include "pipeline/recon/volume.h"
 #include "pipeline/window/window_mode.h"
 
@@ -41,6 +42,9 @@ struct Settings {
   std::vector<AngleRange> blocked_views;
   bool flat_correction = true;
   bool minus_log = true;
+  bool flat_linear = false;
+  PixelMask masked_pixels;
+  double rotate_proj_angle_deg = 0;
   int dezinger = 0;
   std::optional<double> dezinger_threshold;
   int air_columns = 0;

@@ -17,6 +17,14 @@ enum class SettingType { kBool, kInteger, kNumber, kChoice, kText };
 /// `std::monostate` is "not set". A choice is its name.
 using SettingValue = std::variant<std::monostate, bool, std::int64_t, double, std::string>;
 
+/// What has to be on for a setting to do anything.
+struct SettingNeed {
+  std::string_view what;  ///< As a user would ask for it: "remove-stripe-method fw".
+  bool (*met)(Settings const&) = nullptr;  ///< Null: the setting needs nothing.
+  /// `what` cannot be switched on without the setting, so a running daemon takes it in advance.
+  bool comes_first = false;
+};
+
 /// One row of the table from which flags, the configuration file, the API and files' attributes
 /// all take their names.
 struct SettingInfo {
@@ -34,6 +42,8 @@ struct SettingInfo {
   /// "default" restore the default. Throws `kInvalidArgument`, naming the setting and what it
   /// takes.
   std::function<void(Settings&, SettingValue const&)> set;
+
+  SettingNeed need;
 
   /// The name with underscores, as API fields and files' attributes have it.
   std::string key() const;
