@@ -27,6 +27,7 @@ struct ViewPixels {
   RawFrame raw;
   std::shared_ptr<Slot const> filtered;  ///< Null until it is filtered as the settings now ask.
   float level = 0;                       ///< From `sampled_level`.
+  std::optional<RigVectors> vectors{};   ///< As the frame stated them.
 };
 
 struct HeldFrame {
@@ -49,6 +50,7 @@ struct FrameSet {
   /// Without the coverage, which is slow to work out. There is at least one frame.
   Provenance provenance() const;
   double coverage() const;
+  std::vector<Pose> poses() const;
 
   /// Every frame has been filtered. The result is yet to be `finished`.
   std::shared_ptr<Snapshot const> snapshot() const;

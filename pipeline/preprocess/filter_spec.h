@@ -65,8 +65,18 @@ struct StripeSpec {
   bool operator==(StripeSpec const&) const = default;
 };
 
+/// What decides the weights of a cone beam's rays, which come before the ramp filter.
+struct ConeSpec {
+  double axis_column = 0;
+  Geometry geometry;
+  /// The weights then depend on the arc that all the views cover.
+  bool short_scan = false;
+
+  bool operator==(ConeSpec const&) const = default;
+};
+
 /// Everything but the calibration that decides what a filtered view holds. The rotation axis is not
-/// part of it, except in an offset-axis scan: a new axis needs no filtering.
+/// part of it, except in an offset-axis scan or a cone beam: a new axis needs no filtering.
 struct FilterSpec {
   /// The frames as they lie on the device: whole, or a band of rows. A band includes `halo_rows`
   /// above and below the sampling, as far as the detector has them.
@@ -79,11 +89,15 @@ struct FilterSpec {
   FrameCorrections corrections;
   StripeSpec stripes;
   std::optional<double> offset_axis;  ///< A raw column, for an offset-axis scan.
+  std::optional<ConeSpec> cone{};
 
-  /// Whether views are left unfiltered for `StripeRemover`.
-  bool needs_sinograms() const {
+  /// Whether `StripeRemover` has work to do.
+  bool removes_stripes() const {
     return stripes.method != StripeMethod::kNone && stripes.method != StripeMethod::kRunning;
   }
+
+  /// Whether views are left unfiltered until all are at hand, for that or for a short scan.
+  bool needs_sinograms() const { return removes_stripes() || (cone && cone->short_scan); }
 
   /// The raw rows beyond each end of the sampling that a view depends on. Whole bins.
   int halo_rows() const;

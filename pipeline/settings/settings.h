@@ -17,6 +17,8 @@ namespace halfturn {
 inline constexpr int kMaxBinning = 4;
 
 enum class AxisMode { kManual, kAuto };
+enum class GeometryKind { kParallel, kCone, kVector };
+enum class VectorBeam { kCone, kParallel };
 enum class ScanType { kStandard, kOffsetAxis };
 
 /// Everything that a user can set. Each member has one row in table.cpp, which gives its name,
@@ -62,6 +64,19 @@ struct Settings {
   int vo_large_size = StripeSpec{}.vo_large_size;
   int vo_small_size = StripeSpec{}.vo_small_size;
   int running_views = StripeSpec{}.running_views;
+  GeometryKind geometry = GeometryKind::kParallel;
+  std::optional<double> source_to_axis_mm;
+  std::optional<double> axis_to_detector_mm;
+  std::optional<double> voxel_size_um;
+  std::optional<double> central_row;
+  double detector_roll_deg = 0;
+  double detector_tilt_deg = 0;
+  double detector_yaw_deg = 0;
+  double lamino_angle_deg = 0;
+  int lamino_start_row = 0;
+  int lamino_end_row = -1;
+  std::vector<RigVectors> vectors;
+  VectorBeam vector_beam = VectorBeam::kCone;
   std::optional<double> angle_step_deg;
   WindowMode window_mode = WindowMode::kContinuous;
   std::optional<double> window_span_deg;
