@@ -8,6 +8,7 @@
 
 #include "gpu/kernels/launch.h"
 #include "pipeline/backend/lowering.h"
+#include "pipeline/backend/projection.h"
 #include "pipeline/core/error.h"
 
 namespace halfturn::gpu {
@@ -104,6 +105,23 @@ class CudaQueue final : public Queue {
       launch_form(form, {stream(), target, table, static_cast<int>(rays.size()), negative}, rays);
       check(cudaGetLastError(), "launching backprojection");
     });
+  }
+
+  void project(Projection const& work) override {
+    auto const stack = [&](Target const& target, std::span<Ray const> rays, ViewSums const& views) {
+      auto* table = reinterpret_cast<Ray*>(reserve_table(tables_, rays.size_bytes()));
+      send(table, rays);
+      map({static_cast<int>(rays.size()), target.layout.groups(), target.layout.columns},
+          ProjectStack{target, table, views});
+    };
+    auto const general = [&](Target const& target, std::span<GeneralRay const> rays,
+                             ViewSums const& views) {
+      auto* table = reinterpret_cast<GeneralRay*>(reserve_table(tables_, rays.size_bytes()));
+      send(table, rays);
+      SplatVoxels const kernel{target, table, static_cast<int>(rays.size()), views};
+      map(kernel.extent(), kernel);
+    };
+    lower(work, *this, {stack, general});
   }
 
   void spread(Spreading const& work) override {

@@ -123,7 +123,7 @@ Command volume_command() {
        .fallback = "0"},
       {.name = "--reconstruction-algorithm",
        .help = "Default: the daemon's setting.",
-       .choices = {kMethodNames.begin(), kMethodNames.end()}},
+       .choices = {kMethodNames.begin(), kMethodNames.begin() + 3}},
       {.name = "--on-server",
        .help = "The daemon writes the file, inside its --data-dir, and no voxel is sent."},
   };

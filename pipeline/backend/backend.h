@@ -10,6 +10,8 @@
 
 namespace halfturn {
 
+struct Tuning;
+
 struct BackendOptions {
   int device = 0;  ///< Which card. The CPU backend ignores it.
   std::size_t memory_limit =
@@ -61,6 +63,13 @@ class Backend {
 
   /// The device memory that a queue takes from the budget to run `shape`, besides the data.
   virtual std::size_t fft_work_bytes(FftShape const& shape) const = 0;
+
+  /// The kernels and the speeds in use.
+  virtual Tuning tuning() const;
+
+  /// Takes the speeds, and those choices that this device can run. Not thread-safe: nothing else
+  /// may be using the backend, and no queue of it may exist.
+  virtual void tune(Tuning const& tuning);
 };
 
 }  // namespace halfturn

@@ -12,6 +12,7 @@
 namespace halfturn {
 
 struct Backprojection;
+struct Projection;
 struct Spreading;
 
 /// `count` contiguous arrays of `rows` by `columns` complex numbers. One row makes a 1D transform.
@@ -49,6 +50,7 @@ class Queue {
   virtual void fft(FftShape const& shape, Complex* data, FftDirection direction) = 0;
 
   virtual void backproject(Backprojection const& work) = 0;
+  virtual void project(Projection const& work) = 0;
   virtual void spread(Spreading const& work) = 0;
 
   /// Is reached when everything queued so far has run.

@@ -70,6 +70,13 @@ class CpuQueue final : public Queue {
     });
   }
 
+  void project(Projection const& work) override {
+    auto const kernel = [this](Target const& target, auto rays, ViewSums const& views) {
+      cpu::project(workers_, target, rays, views);
+    };
+    lower(work, *this, {kernel, kernel});
+  }
+
   void spread(Spreading const& work) override { cpu::spread(workers_, work); }
 
   Fence fence() override { return {}; }

@@ -4,6 +4,7 @@
 #include <typeindex>
 
 #include "pipeline/backend/lowering.h"
+#include "pipeline/backend/projection.h"
 #include "pipeline/backend/spreading.h"
 #include "pipeline/cpu/workers.h"
 
@@ -15,6 +16,10 @@ void map(Workers& workers, std::type_index kind, Extent3 extent, void const* ker
 void fft(Workers& workers, FftShape const& shape, Complex* data, FftDirection direction);
 void backproject(Workers& workers, Form form, Target const& target, std::span<Ray const> rays);
 void backproject(Workers& workers, Target const& target, std::span<GeneralRay const> rays);
+void project(Workers& workers, Target const& target, std::span<Ray const> rays,
+             ViewSums const& views);
+void project(Workers& workers, Target const& target, std::span<GeneralRay const> rays,
+             ViewSums const& views);
 void spread(Workers& workers, Spreading const& work);
 
 }  // namespace halfturn::cpu

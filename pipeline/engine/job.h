@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "pipeline/core/clock.h"
 #include "pipeline/core/error.h"
@@ -13,11 +15,20 @@
 
 namespace halfturn {
 
+struct SupportMask;
+
 struct VolumeRequest {
   std::optional<Box> box;        ///< In voxel indices of the volume. Empty: all of it.
   int binning = 0;               ///< For a preview: the box is binned further, by 2^binning.
   std::optional<DType> dtype;    ///< float32 or float16. Empty: the `dtype` setting.
   std::optional<Method> method;  ///< Empty: the `reconstruction-algorithm` setting.
+
+  // For solvers. Empty: the settings.
+  std::optional<int> iterations;
+  std::optional<bool> non_negative;
+  std::optional<SolverStart> start;
+  std::optional<double> support_radius;
+  std::shared_ptr<SupportMask const> support;  ///< May be null.
 
   bool operator==(VolumeRequest const&) const = default;
 };
@@ -62,6 +73,9 @@ struct JobStatus {
   int slices_done = 0;                           ///< Those that the sink has taken.
   ErrorCode error_code = ErrorCode::kCancelled;  ///< Where it failed or was cancelled.
   std::string error;
+  double progress = 0;  ///< From 0 to 1.
+  /// A solver's `|b - A x| / |b|` after each iteration, over the slabs that have come that far.
+  std::vector<double> residuals;
 };
 
 /// Thread-safe. The job goes on when its handle is dropped.

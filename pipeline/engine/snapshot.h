@@ -13,6 +13,7 @@
 namespace halfturn {
 
 class StripeStage;
+struct MeasuredWindow;
 
 /// One backend's band of rows.
 struct ShardViews {
@@ -40,6 +41,9 @@ struct Snapshot {
 
   /// Null in every snapshot that the engine hands out. Within it: what has yet to remove stripes.
   std::shared_ptr<StripeStage> unfinished;
+
+  /// The views before filtering, which solvers need. Null unless it was made for one.
+  std::shared_ptr<MeasuredWindow const> measured;
 };
 
 /// A span (by default a half-turn) whose last frame is in. It shares no frame with any other.

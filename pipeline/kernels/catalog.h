@@ -9,6 +9,7 @@
 #include "pipeline/kernels/fourier_steps.h"
 #include "pipeline/kernels/general_rays.h"
 #include "pipeline/kernels/normalising.h"
+#include "pipeline/kernels/projecting.h"
 #include "pipeline/kernels/region_moments.h"
 #include "pipeline/kernels/stripes.h"
 #include "pipeline/kernels/view_binning.h"
@@ -38,6 +39,7 @@ using KernelCatalog = KernelList<
     SubtractViews<Half>, SubtractViews<float>, BlankZingers<Half>, BlankZingers<float>,
     SplitSignalAndNoise, HalveCells, TilePower, PoolNoise, FindPeaks, CropCells,
     ColumnMoments, FoldMoments,
+    ProjectStack, SplatVoxels,
     LoadLines<Half>, LoadLines<float>, StoreSpectra<Half>, StoreSpectra<float>,
     CropSlices<Half>, CropSlices<float>>;
 // clang-format on

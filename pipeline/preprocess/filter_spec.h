@@ -90,6 +90,8 @@ struct FilterSpec {
   StripeSpec stripes;
   std::optional<double> offset_axis;  ///< A raw column, for an offset-axis scan.
   std::optional<ConeSpec> cone{};
+  /// Views are left as `StripeRemover` takes them, whether or not it is used: for solvers.
+  bool unfiltered = false;
 
   /// Whether `StripeRemover` has work to do.
   bool removes_stripes() const {

@@ -106,8 +106,8 @@ VolumeReconstructor::VolumeReconstructor(Backend& backend, Queue& queue, VolumeP
 
 VolumeReconstructor::~VolumeReconstructor() = default;
 
-void VolumeReconstructor::run(FilteredViews const& input, int first_slice, int slices,
-                              void* output) {
+void VolumeReconstructor::run(FilteredViews const& input, int first_slice, int slices, void* output,
+                              SolverInput const*) {
   int const factor = plan_.spec.bin_factor;
   if (std::ssize(input.views) > plan_.max_views || input.precision != plan_.precision ||
       binned_sampling(input.beam.sampling, factor, 0).columns != plan_.sampling.columns) {

@@ -1,20 +1,17 @@
 #pragma once
 
-#include <array>
 #include <memory>
-#include <string_view>
 
 #include "pipeline/backend/backend.h"
 #include "pipeline/recon/filtered_views.h"
+#include "pipeline/recon/method.h"
 
 namespace halfturn {
 
 class FourierBackprojector;
-
-enum class Method { kAuto, kDirect, kFourier };
-
-/// The values of `--reconstruction-algorithm`, indexed by method.
-inline constexpr std::array<std::string_view, 3> kMethodNames{"auto", "linerec", "fourierrec"};
+class LogPolarBackprojector;
+class VolumeSolver;
+struct SolverInput;
 
 struct VolumeSpec {
   /// `volume_grid(n)` of the whole detector's beam, or a box of it, before `bin_factor`.
@@ -24,6 +21,9 @@ struct VolumeSpec {
   DType dtype = DType::kFloat32;  ///< Of the output: float16 or float32.
   Method method = Method::kAuto;
   ReconOptions options;
+  SolverOptions solver;
+  /// For a solver, where `grid` is a box: the whole volume, since all that a ray crosses is solved.
+  std::optional<Grid> whole;
 
   bool operator==(VolumeSpec const&) const = default;
 };
@@ -38,6 +38,10 @@ struct VolumePlan {
   /// about 20 ms of work where that is more.
   int step_slices = 0;
   std::size_t scratch_bytes = 0;  ///< Device memory besides the output, FFT work areas included.
+
+  Grid domain;          ///< What a solver solves for. The output is a box of it.
+  int slab_slices = 0;  ///< How many of its slices are solved together.
+  int joint_rows = 0;   ///< The views' rows, where they are not independent, and else 0.
 
   Sampling sampling;  ///< The columns of the views once they are binned.
   DType precision = DType::kFloat32;
@@ -62,8 +66,10 @@ class VolumeReconstructor {
 
   /// Enqueues slices `[first_slice, first_slice + slices)` of the plan's grid, any number of them.
   /// `output` is device memory for just those. `input` has the planned columns and precision and at
-  /// most the planned number of views; it may be any band of rows.
-  void run(FilteredViews const& input, int first_slice, int slices, void* output);
+  /// most the planned number of views; it may be any band of rows. A solver also needs `measured`,
+  /// and returns only when it has all but finished.
+  void run(FilteredViews const& input, int first_slice, int slices, void* output,
+           SolverInput const* measured = nullptr);
 
  private:
   FilteredViews bin_views(FilteredViews const& input, int first_slice, int slices);
@@ -73,6 +79,8 @@ class VolumeReconstructor {
   VolumePlan plan_;
   Buffer binned_views_;
   std::unique_ptr<FourierBackprojector> fourier_;
+  std::shared_ptr<LogPolarBackprojector> log_polar_;
+  std::shared_ptr<VolumeSolver> solver_;
 };
 
 }  // namespace halfturn

@@ -36,6 +36,10 @@ struct Settings {
   DType dtype = DType::kFloat32;
   std::optional<DType> precision;
   Method reconstruction_algorithm = Method::kAuto;
+  std::optional<int> iterations;
+  bool non_negative = false;
+  SolverStart solver_start = SolverStart::kBlank;
+  std::optional<double> support_radius;
   Interpolation interpolation = Interpolation::kLinear;
   bool circle_mask = true;
   std::optional<int> slice_size;

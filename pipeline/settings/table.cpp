@@ -7,6 +7,7 @@
 #include "pipeline/core/suggest.h"
 #include "pipeline/settings/corrections.h"
 #include "pipeline/settings/rows.h"
+#include "pipeline/settings/solving.h"
 
 namespace halfturn {
 namespace {
@@ -65,7 +66,7 @@ std::vector<SettingInfo> make_table() {
              {"precision", "",
               "The type in which filtered views are stored. Not set: float16 on a GPU, float32 on "
               "the CPU."}),
-      choice(&Settings::reconstruction_algorithm, Method{}, kMethodNames,
+      choice(&Settings::reconstruction_algorithm, Method{}, std::span(kMethodNames).first(3),
              {"reconstruction-algorithm", "",
               "How volumes are made: by direct backprojection (linerec), through Fourier space "
               "(fourierrec), or by the quicker of the two. Slices always use linerec."}),
@@ -97,6 +98,7 @@ std::vector<SettingInfo> make_table() {
                         {"window-views", "views",
                          "The window's span as a count of frame numbers instead of an arc."})),
   };
+  for (SettingInfo& row : solver_rows()) table.push_back(std::move(row));
   for (SettingInfo& row : correction_rows()) table.push_back(std::move(row));
   return table;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pipeline/backend/backprojection.h"
+#include "pipeline/backend/projection.h"
 #include "pipeline/backend/spreading.h"
 #include "pipeline/cpu/cpu_backend.h"
 
@@ -96,6 +97,14 @@ class DeferredQueue final : public Queue {
            views = std::vector(work.views.begin(), work.views.end())](Queue& queue) mutable {
       later.views = views;
       queue.backproject(later);
+    });
+  }
+
+  void project(Projection const& work) override {
+    defer([later = work, views = std::vector(work.adjoint.views.begin(), work.adjoint.views.end())](
+              Queue& queue) mutable {
+      later.adjoint.views = views;
+      queue.project(later);
     });
   }
 

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipeline/backend/backend.h"
+
+namespace halfturn {
+
+/// Kernels or block shapes that do the same work, of which the quickest depends on the device.
+struct KernelChoice {
+  std::string name;
+  std::string value;                ///< The one in use.
+  std::vector<std::string> values;  ///< All that this device can run.
+};
+
+/// All that `halfturn tune` can set on a backend.
+struct Tuning {
+  std::vector<KernelChoice> choices;
+  BackendSpeeds speeds;
+};
+
+}  // namespace halfturn
