@@ -24,7 +24,8 @@ struct FileJob {
   std::optional<int> end_projection;  ///< Exclusive.
   /// Instead of a volume: one slice for each of many axes around the settings' own.
   std::optional<AxisSweep> sweep;
-  double sweep_height = 0.5;  ///< That slice: from 0, the crop's first, to 1, its last.
+  bool sweeps_lamino_angle = false;  ///< Instead of the axis. The sweep is then in degrees.
+  double sweep_height = 0.5;         ///< That slice: from 0, the crop's first, to 1, its last.
   /// Is told of every guess and doubt.
   std::function<void(std::string const&)> on_note;
   /// Is given the bytes read and written so far, and in all. It is called from several threads.
@@ -48,7 +49,7 @@ struct FileResult {
   FilePlan plan;
   int views = 0;
   FileTimes times;
-  std::vector<double> trial_axes;  ///< Of a sweep.
+  std::vector<double> trial_axes;  ///< Of a sweep: columns, or laminography angles.
 };
 
 /// What the file itself says, for the user's choices to be laid over: its pixel size, energy and

@@ -69,7 +69,7 @@ struct StripeSpec {
 struct ConeSpec {
   double axis_column = 0;
   Geometry geometry;
-  /// The weights then depend on the arc that all the views cover.
+  /// The views may cover less than a turn, and the weights then depend on their arc.
   bool short_scan = false;
 
   bool operator==(ConeSpec const&) const = default;

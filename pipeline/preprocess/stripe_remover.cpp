@@ -65,7 +65,7 @@ StripeRemover::StripeRemover(Backend& backend, Queue& queue, FilterSpec const& s
 
 std::size_t StripeRemover::device_bytes(Backend const& backend, FilterSpec const& spec,
                                         int max_views) {
-  if (!spec.needs_sinograms()) return 0;
+  if (!spec.removes_stripes()) return 0;
   Sizes const sizes(backend, spec, max_views);
   return sizes.sinograms + sizes.sorted + sizes.profiles + sizes.modes + sizes.taps;
 }

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <stdexcept>
 
 #include "pipeline/kernels/correcting.h"
 #include "pipeline/kernels/filtering.h"
 #include "pipeline/kernels/storage_type.h"
+#include "pipeline/preprocess/cone_weights.h"
 #include "pipeline/preprocess/raw_type.h"
 #include "pipeline/preprocess/view_planes.h"
 
@@ -45,10 +47,13 @@ struct Passes {
 
 bool is_running(FilterSpec const& spec) { return spec.stripes.method == StripeMethod::kRunning; }
 
-/// Gaps must be filled before rows are faded or averaged, and the corrector does that.
+/// Gaps must be filled before rows are faded, weighted or averaged, and the corrector does that.
 bool needs_corrector(FilterSpec const& spec) {
-  return spec.corrections != FrameCorrections{} || spec.offset_axis || is_running(spec);
+  return spec.corrections != FrameCorrections{} || spec.offset_axis || spec.cone ||
+         is_running(spec);
 }
+
+float clamp_level(FilterSpec const& spec) { return FrameCorrector::limit(spec) * 0.99999f; }
 
 /// The phase filter does two frames for the price of one.
 int frames_at_once(FilterSpec const& spec, int pass_frames) {
@@ -161,6 +166,12 @@ void ViewFilter::apply(Calibration const* calibration, std::span<FilterItem cons
       if (spec_.needs_sinograms()) {
         pack_views(queue_, attenuation, shape, to, spec_.layout(), group);
       } else {
+        if (spec_.cone) {
+          std::array<Pose, kMaxPassFrames> poses;
+          std::ranges::transform(items.subspan(first, shape.slices), poses.begin(),
+                                 &FilterItem::pose);
+          weigh(attenuation, std::span(poses).first(shape.slices), {}, group, shape);
+        }
         filter_and_store(attenuation, to, group, shape);
       }
     });
@@ -168,16 +179,33 @@ void ViewFilter::apply(Calibration const* calibration, std::span<FilterItem cons
   }
 }
 
-void ViewFilter::finish(std::span<void* const> views) {
+void ViewFilter::finish(std::span<void* const> views, std::span<Pose const> poses) {
+  if (spec_.cone && poses.size() != views.size()) throw std::logic_error("a view lacks its pose");
+  std::optional<Arc> short_scan;
+  if (spec_.cone && spec_.cone->short_scan && is_short_scan(poses)) short_scan = arc_of(poses);
   while (!views.empty()) {
     auto const some =
         views.first(std::min<std::size_t>(std::bit_floor(views.size()), pass_frames_));
     in_passes(static_cast<int>(some.size()), [&](int, int group, Extent3 shape) {
       unpack_views(queue_, attenuation_.as<float>(), shape, some, spec_.layout(), group);
+      if (spec_.cone) {
+        weigh(attenuation_.as<float>(), poses.last(views.size()).first(some.size()), short_scan,
+              group, shape);
+      }
       filter_and_store(attenuation_.as<float>(), some, group, shape);
     });
     views = views.subspan(some.size());
   }
+}
+
+void ViewFilter::weigh(float* attenuation, std::span<Pose const> poses,
+                       std::optional<Arc> const& short_scan, int first_group, Extent3 shape) {
+  WeighCone kernel = cone_weights(spec_, first_group * kGroupRows, poses, short_scan);
+  kernel.attenuation = attenuation;
+  kernel.shape = shape;
+  kernel.clamp_level = clamp_level(spec_);
+  kernel.clamped_pixels = clamped_.as<std::uint64_t>();
+  queue_.map(shape, kernel);
 }
 
 void ViewFilter::filter_and_store(float const* attenuation, std::span<void* const> views,
@@ -222,7 +250,7 @@ void ViewFilter::filter_rows(float const* attenuation, Extent3 shape) {
   FftShape const fft{1, length_, groups * kGroupLines};
   queue_.map({shape.slices, pass_groups_, length_},
              PadLines{attenuation, shape, lines, pass_groups_, length_,
-                      FrameCorrector::limit(spec_) * 0.99999f, clamped_.as<std::uint64_t>()});
+                      spec_.cone ? HUGE_VALF : clamp_level(spec_), clamped_.as<std::uint64_t>()});
   queue_.fft(fft, lines, FftDirection::kForward);
   queue_.map({1, groups, length_}, MultiplySpectra{lines, response_.as<float>(), length_});
   queue_.fft(fft, lines, FftDirection::kInverse);

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "pipeline/backend/backend.h"
+#include "pipeline/geometry/orbit.h"
 #include "pipeline/preprocess/calibration.h"
 #include "pipeline/preprocess/frame_corrector.h"
 #include "pipeline/preprocess/running_stripes.h"
@@ -15,6 +16,7 @@ namespace halfturn {
 struct FilterItem {
   void const* raw = nullptr;
   void* view = nullptr;  ///< `layout().bytes()` long.
+  Pose pose{};           ///< A cone beam's weights need it.
 };
 
 /// Turns raw frames into filtered views: crop, flat-field correction, bad pixels, binning, the
@@ -46,8 +48,9 @@ class ViewFilter {
     apply(&calibration, items);
   }
 
-  /// Enqueues the filtering of views that were left unfiltered, in place.
-  void finish(std::span<void* const> views);
+  /// Enqueues the filtering of views that were left unfiltered, in place. A cone beam needs a pose
+  /// for each, and takes them to be the whole scan.
+  void finish(std::span<void* const> views, std::span<Pose const> poses = {});
 
   /// How many pixels have had their transmission clamped so far: a `std::uint64_t` in device
   /// memory, to be copied on the filter's queue.
@@ -61,6 +64,8 @@ class ViewFilter {
   // The steps of one pass, over `shape`: frames, rows from `first_group` on, and columns.
   void normalise(Calibration const& calibration, std::span<FilterItem const> items, int first_group,
                  Extent3 shape);
+  void weigh(float* attenuation, std::span<Pose const> poses, std::optional<Arc> const& short_scan,
+             int first_group, Extent3 shape);
   void filter_and_store(float const* attenuation, std::span<void* const> views, int first_group,
                         Extent3 shape);
   void filter_rows(float const* attenuation, Extent3 shape);
