@@ -10,6 +10,7 @@
 #include "pipeline/backend/lowering.h"
 #include "pipeline/backend/projection.h"
 #include "pipeline/core/error.h"
+#include "pipeline/kernels/storage_type.h"
 
 namespace halfturn::gpu {
 namespace {
@@ -97,31 +98,35 @@ class CudaQueue final : public Queue {
   }
 
   void backproject(Backprojection const& work) override {
-    lower(work, rays_, [&](Form form, Target const& target, std::span<Ray const> rays) {
-      auto* table = reinterpret_cast<Ray*>(reserve_table(tables_, rays.size_bytes()));
-      send(table, rays);
-      bool const negative =
-          std::any_of(rays.begin(), rays.end(), [](Ray const& ray) { return ray.weight < 0; });
-      launch_form(form, {stream(), target, table, static_cast<int>(rays.size()), negative}, rays);
-      check(cudaGetLastError(), "launching backprojection");
-    });
+    if (is_level(work)) {
+      lower(work, rays_, [&](Form form, Target const& target, std::span<Ray const> rays) {
+        launch_form(form, ray_launch(target, rays), rays);
+      });
+    } else {
+      lower_general(work, general_rays_,
+                    [&](Target const& target, auto rays) { backproject_general(target, rays); });
+    }
+    check(cudaGetLastError(), "launching backprojection");
   }
 
   void project(Projection const& work) override {
     auto const stack = [&](Target const& target, std::span<Ray const> rays, ViewSums const& views) {
-      auto* table = reinterpret_cast<Ray*>(reserve_table(tables_, rays.size_bytes()));
-      send(table, rays);
-      map({static_cast<int>(rays.size()), target.layout.groups(), target.layout.columns},
-          ProjectStack{target, table, views});
+      RayLaunch const launch = ray_launch(target, rays);
+      if (device_->card.tensor_cores != TensorCores::kNone && suits_tensor_projection(target, rays)) {
+        launch_tensor_projection(launch, views,
+                                 reserve_table(repacked_, tensor_projection_bytes(target.shape)));
+      } else {
+        map({launch.count, target.layout.groups(), target.layout.columns},
+            ProjectStack{target, launch.rays, views});
+      }
     };
     auto const general = [&](Target const& target, std::span<GeneralRay const> rays,
                              ViewSums const& views) {
-      auto* table = reinterpret_cast<GeneralRay*>(reserve_table(tables_, rays.size_bytes()));
-      send(table, rays);
-      SplatVoxels const kernel{target, table, static_cast<int>(rays.size()), views};
+      SplatVoxels const kernel{target, upload(rays), static_cast<int>(rays.size()), views};
       map(kernel.extent(), kernel);
     };
     lower(work, *this, {stack, general});
+    check(cudaGetLastError(), "launching projection");
   }
 
   void spread(Spreading const& work) override {
@@ -193,10 +198,35 @@ class CudaQueue final : public Queue {
     }
   }
 
+  template <class T>
+  T const* upload(std::span<T const> host) {
+    auto* table = reinterpret_cast<T*>(reserve_table(tables_, host.size_bytes()));
+    send(table, host);
+    return table;
+  }
+
+  RayLaunch ray_launch(Target const& target, std::span<Ray const> rays) {
+    return {stream(), target, upload(rays), static_cast<int>(rays.size()),
+            std::ranges::any_of(rays, [](Ray const& ray) { return ray.weight < 0; })};
+  }
+
+  void backproject_general(Target const& target, std::span<GeneralRay const> rays) {
+    GeneralLaunch const launch{stream(), target, upload(rays), static_cast<int>(rays.size()),
+                               is_upright(rays)};
+    if (!target.nearest) {
+      launch_general(launch);
+      return;
+    }
+    with_storage_type(target.layout.precision, [&]<class T>(T) {
+      SumGeneralRays<T> const kernel{target, launch.rays, launch.count};
+      map(kernel.extent(), kernel);
+    });
+  }
+
   void launch_form(Form form, RayLaunch const& launch, std::span<Ray const> rays) {
     Target const& target = launch.target;
     if (form == Form::kLevel) {
-      launch_level(launch, reserve_table(sinogram_, level_scratch_bytes(launch)));
+      launch_level(launch, reserve_table(repacked_, level_scratch_bytes(launch)));
     } else if (form == Form::kTilted) {
       launch_tilted(launch, widest_span(rays, kTiltedEdge, kTiltedEdge));
     } else if (device_->card.tensor_cores != TensorCores::kNone &&
@@ -226,13 +256,20 @@ class CudaQueue final : public Queue {
            });
   }
 
+  static bool suits_tensor_projection(Target const& target, std::span<Ray const> rays) {
+    return target.half_output && std::ranges::all_of(rays, [](Ray const& ray) {
+             return std::max(std::abs(ray.column.per_row), std::abs(ray.column.per_column)) > 0.7;
+           });
+  }
+
   std::shared_ptr<Device> device_;
   Stream stream_;
   std::chrono::microseconds polling_;
   Buffer tables_;
-  Buffer sinogram_;
+  Buffer repacked_;  ///< Input that a kernel wants in an order of its own.
   Buffer work_area_;
   std::vector<Ray> rays_;
+  std::vector<GeneralRay> general_rays_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <typeindex>
 
 #include "pipeline/backend/spreading.h"
-#include "pipeline/kernels/rays.h"
+#include "pipeline/kernels/projecting.h"
 
 // Each of these enqueues kernels on a stream of the current card. The caller checks the launch.
 
@@ -38,5 +38,20 @@ inline constexpr int kTiltedEdge = 32;
 
 /// `span` is how many detector columns a square of `kTiltedEdge` pixels can stretch over.
 void launch_tilted(RayLaunch const& launch, double span);
+
+struct GeneralLaunch {
+  cudaStream_t stream;
+  Target target;
+  GeneralRay const* rays;  ///< In device memory.
+  int count;
+  bool upright;  ///< As `is_upright` says.
+};
+
+/// Any rays, interpolated linearly, on any card.
+void launch_general(GeneralLaunch const& launch);
+
+/// The transpose of a stack, from float16 voxels that are no smaller than the views' pixels.
+std::size_t tensor_projection_bytes(Extent3 shape);
+void launch_tensor_projection(RayLaunch const& launch, ViewSums const& views, void* scratch);
 
 }  // namespace halfturn::gpu

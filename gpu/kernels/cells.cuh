@@ -1,0 +1,206 @@
+#pragma once
+
+#include <array>
+
+#include "gpu/kernels/matrix.cuh"
+#include "gpu/kernels/ray_staging.cuh"
+
+// A rectangle of a view in shared memory, in a form that makes bilinear interpolation cheap.
+
+namespace halfturn::gpu {
+
+/// A pixel and the step to the one below it; then how both change towards the next column.
+template <class T>
+struct Cell;
+
+template <>
+struct alignas(16) Cell<float> {
+  float2 here;
+  float2 across;
+};
+
+/// Holds a quarter of the values, so that no difference overflows.
+template <>
+struct alignas(8) Cell<Half> {
+  unsigned here;
+  unsigned across;
+};
+
+/// Whole groups of rows of some columns, which may reach beyond the view. Cells are `[column][row]`.
+struct alignas(16) Footprint {
+  int first_column;
+  int first_group;
+  int columns;
+  int groups;
+
+  static constexpr int kLongest = 128;
+
+  /// Empty where it would take more than `room` cells.
+  __device__ static Footprint around(int first_row, int last_row, int first_column, int last_column,
+                                     int room) {
+    Footprint const all{first_column, first_row >> 3, last_column - first_column + 1,
+                        (last_row >> 3) - (first_row >> 3) + 1};
+    bool const fits =
+        all.columns <= kLongest && all.groups <= kLongest / kGroupRows && all.cells() <= room;
+    return fits ? all : Footprint{};
+  }
+
+  /// Three rows of each of five neighbouring columns then lie in different banks.
+  __device__ int pitch() const { return (groups + 1) / 2 * 16 + 3; }
+  __device__ int cells() const { return columns * pitch(); }
+  __device__ int pieces() const { return columns * groups; }
+};
+
+/// A group's eight rows of one column, and the row after them. All are 0 outside the view.
+template <class T>
+struct NineRows {
+  RowGroup<T> group;
+  T next{};
+
+  __device__ NineRows(void const* view, ViewLayout const& layout, int index, int column) {
+    auto const* line = static_cast<RowGroup<T> const*>(view) + index * layout.columns;
+    auto const width = [&](unsigned of) -> unsigned {
+      return of < static_cast<unsigned>(layout.groups()) ? layout.columns : 0;
+    };
+    group = load_group(line, column, width(index));
+    if (static_cast<unsigned>(column) < width(index + 1)) next = line[layout.columns + column].rows[0];
+  }
+};
+
+__device__ inline void make_cells(Cell<float>* to, NineRows<float> const& left,
+                                  NineRows<float> const& right) {
+#pragma unroll
+  for (int r = 0; r < kGroupRows; ++r) {
+    auto const pair = [&](NineRows<float> const& of) {
+      float const below = r + 1 < kGroupRows ? of.group.rows[(r + 1) % kGroupRows] : of.next;
+      return float2{of.group.rows[r], below - of.group.rows[r]};
+    };
+    float2 const here = pair(left);
+    to[r] = {here, {pair(right).x - here.x, pair(right).y - here.y}};
+  }
+}
+
+__device__ inline void make_cells(Cell<Half>* to, NineRows<Half> const& left,
+                                  NineRows<Half> const& right) {
+  auto const quarters = [](NineRows<Half> const& of) {
+    auto const words = reinterpret_bits<std::array<unsigned, 4>>(of.group);
+    std::array<__half2, 5> pairs;
+#pragma unroll
+    for (int i = 0; i < 5; ++i) {
+      pairs[i] = halves_of(i < 4 ? words[i % 4] : of.next.bits) * __float2half2_rn(0.25f);
+    }
+    return pairs;
+  };
+  auto const near = quarters(left);
+  auto const far = quarters(right);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    auto const steps = [&](std::array<__half2, 5> const& of) {
+      return halves_of(__byte_perm(bits_of(of[i]), bits_of(of[i + 1]), 0x5432)) - of[i];
+    };
+    __half2 const down = steps(near);
+    __half2 const across = far[i] - near[i];
+    __half2 const twist = steps(far) - down;
+    to[2 * i] = {bits_of(__lows2half2(near[i], down)), bits_of(__lows2half2(across, twist))};
+    to[2 * i + 1] = {bits_of(__highs2half2(near[i], down)), bits_of(__highs2half2(across, twist))};
+  }
+}
+
+__device__ inline float reciprocal(float value) {
+  float result;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
+  return result;
+}
+
+/// Makes the cells of one group of one column. Neighbouring pieces are neighbouring columns.
+template <class T>
+__device__ void stage_piece(Cell<T>* cells, Footprint const& footprint, int piece, void const* view,
+                            ViewLayout const& layout) {
+  int const group = __float2int_rd((piece + 0.5f) * reciprocal(footprint.columns));
+  int const column = piece - group * footprint.columns;
+  auto const rows = [&](int beyond) {
+    return NineRows<T>(view, layout, footprint.first_group + group,
+                       footprint.first_column + column + beyond);
+  };
+  make_cells(cells + column * footprint.pitch() + group * kGroupRows, rows(0), rows(1));
+}
+
+/// Interpolates between staged cells. Places count from a base pixel, plus this reader's shifts.
+///
+/// With float16 cells, the shifts put a place between 128 and 256, where one byte of the float is
+/// the cell's number and the next two are the fraction: one instruction gives each. That leaves
+/// places too coarse for float32 cells.
+template <class T>
+class CellReader {
+  static constexpr bool kHalf = sizeof(T) == sizeof(Half);
+
+ public:
+  /// The cells are this many times smaller than the views' values.
+  static constexpr float kScale = kHalf ? 4 : 1;
+
+  /// The values at one fractional column.
+  struct Line {
+    std::byte const* cells;
+    unsigned offset;
+    float fraction;
+
+    __device__ float at(float row) const {
+      unsigned at = offset;
+      float const down = advance(row, sizeof(Cell<T>), at);
+      Cell<T> const cell = *reinterpret_cast<Cell<T> const*>(cells + at);
+      float2 pair;
+      if constexpr (kHalf) {
+        pair = __half22float2(
+            __hfma2(halves_of(cell.across), __float2half2_rn(fraction), halves_of(cell.here)));
+      } else {
+        pair = {fmaf(cell.across.x, fraction, cell.here.x),
+                fmaf(cell.across.y, fraction, cell.here.y)};
+      }
+      return fmaf(down, pair.y, pair.x);
+    }
+  };
+
+  __device__ CellReader(Cell<T> const* cells, int first_cell, Footprint const& footprint,
+                        int base_row, int base_column)
+      : cells_(reinterpret_cast<std::byte const*>(cells)),
+        offset_(sizeof(Cell<T>) * first_cell),
+        stride_(sizeof(Cell<T>) * footprint.pitch()) {
+    int const row = base_row - footprint.first_group * kGroupRows;
+    int const column = base_column - footprint.first_column;
+    if constexpr (kHalf) {
+      row_shift = static_cast<float>(Footprint::kLongest + row);
+      column_shift = static_cast<float>(Footprint::kLongest + column);
+    } else {
+      offset_ += static_cast<unsigned>(row - kWholeBits) * unsigned{sizeof(Cell<T>)} +
+                 static_cast<unsigned>(column - kWholeBits) * stride_;
+    }
+  }
+
+  __device__ Line line(float column) const {
+    unsigned at = offset_;
+    float const fraction = advance(column, stride_, at);
+    return {cells_, at, fraction};
+  }
+
+  float row_shift = 0;
+  float column_shift = 0;
+
+ private:
+  /// Adds the whole part of a place to an offset in bytes, and returns the fraction.
+  __device__ static float advance(float place, unsigned stride, unsigned& offset) {
+    if constexpr (kHalf) {
+      offset = __dp2a_hi(stride, __float_as_uint(place), offset);
+      return __uint_as_float(__float_as_uint(place) & 0xFF00FFFFU) - Footprint::kLongest;
+    } else {
+      Split const parts = split(place);
+      offset += static_cast<unsigned>(parts.biased) * stride;
+      return parts.fraction;
+    }
+  }
+
+  std::byte const* cells_;
+  unsigned offset_;
+  unsigned stride_;
+};
+
+}  // namespace halfturn::gpu
