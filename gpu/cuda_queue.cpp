@@ -112,7 +112,8 @@ class CudaQueue final : public Queue {
   void project(Projection const& work) override {
     auto const stack = [&](Target const& target, std::span<Ray const> rays, ViewSums const& views) {
       RayLaunch const launch = ray_launch(target, rays);
-      if (device_->card.tensor_cores != TensorCores::kNone && suits_tensor_projection(target, rays)) {
+      if (device_->card.tensor_cores != TensorCores::kNone &&
+          suits_tensor_projection(target, rays)) {
         launch_tensor_projection(launch, views,
                                  reserve_table(repacked_, tensor_projection_bytes(target.shape)));
       } else {

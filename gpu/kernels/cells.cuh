@@ -26,7 +26,8 @@ struct alignas(8) Cell<Half> {
   unsigned across;
 };
 
-/// Whole groups of rows of some columns, which may reach beyond the view. Cells are `[column][row]`.
+/// Whole groups of rows of some columns, which may reach beyond the view. Cells are
+/// `[column][row]`.
 struct alignas(16) Footprint {
   int first_column;
   int first_group;
@@ -63,7 +64,8 @@ struct NineRows {
       return of < static_cast<unsigned>(layout.groups()) ? layout.columns : 0;
     };
     group = load_group(line, column, width(index));
-    if (static_cast<unsigned>(column) < width(index + 1)) next = line[layout.columns + column].rows[0];
+    if (static_cast<unsigned>(column) < width(index + 1))
+      next = line[layout.columns + column].rows[0];
   }
 };
 

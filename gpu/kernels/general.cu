@@ -39,10 +39,9 @@ struct Shape {
   /// Where a thread's run begins, from the tile's middle. In a thick tile, half a warp covers 4 by
   /// 4 voxels, whose cells lie in different banks.
   __device__ static Index3 start(int thread) {
-    Index3 const at = wide > 1
-                          ? Index3{0, thread / 64 * 4 + thread / 4 % 4,
-                                   thread / 16 % 4 * 4 + thread % 4}
-                          : Index3{thread / columns * run, 0, thread % columns};
+    Index3 const at =
+        wide > 1 ? Index3{0, thread / 64 * 4 + thread / 4 % 4, thread / 16 % 4 * 4 + thread % 4}
+                 : Index3{thread / columns * run, 0, thread % columns};
     return {at.slice - kDeep / 2, at.row - wide / 2, at.column - columns / 2};
   }
 };

@@ -41,8 +41,10 @@ struct Band {
 /// A thread packs one quad of the even or the odd groups. Neighbours take neighbouring columns.
 __global__ void __launch_bounds__(256)
     pack_kernel(__grid_constant__ Target const target, Band const band) {
-  int const quad = static_cast<int>(blockIdx.x * 8 + (band.by_rows ? threadIdx.y % 8 : threadIdx.y / kRun));
-  int const line = static_cast<int>(blockIdx.y * kRun + (band.by_rows ? threadIdx.y / 8 : threadIdx.y % kRun));
+  int const quad =
+      static_cast<int>(blockIdx.x * 8 + (band.by_rows ? threadIdx.y % 8 : threadIdx.y / kRun));
+  int const line =
+      static_cast<int>(blockIdx.y * kRun + (band.by_rows ? threadIdx.y / 8 : threadIdx.y % kRun));
   if (quad >= band.quads()) return;
   std::array<int, 4> places;  // In a slice, or -1.
   for (int i = 0; i < 4; ++i) {
@@ -70,7 +72,8 @@ __global__ void __launch_bounds__(256)
   }
 }
 
-/// Lane `4 g + t` weighs quad `t` for column `g`, and sums columns `2 t` and `2 t + 1` of group `g`.
+/// Lane `4 g + t` weighs quad `t` for column `g`, and sums columns `2 t` and `2 t + 1` of group
+/// `g`.
 __global__ void __launch_bounds__(kThreads, 1)
     project_kernel(__grid_constant__ Target const target, Ray const* __restrict__ rays, int count,
                    Band const band, ViewSums const views) {
@@ -90,7 +93,8 @@ __global__ void __launch_bounds__(kThreads, 1)
   double const slope = -along / across / 4;
   double const origin = ((first_column + 3.5 - column.origin) / across + lead) / 4 + kMargin;
   std::array<float, 4> distances;  // From this lane's pixels to its column, at a whole place.
-  for (int i = 0; i < 4; ++i) distances[i] = static_cast<float>((lead + 4 * t + i) * across + 3.5 - g);
+  for (int i = 0; i < 4; ++i)
+    distances[i] = static_cast<float>((lead + 4 * t + i) * across + 3.5 - g);
   auto const per_quad = static_cast<float>(-4 * across);
 
   std::array<std::array<float, 4>, 4> sums{};

@@ -15,8 +15,9 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   Allocator(Card card, std::size_t limit);
 
   Buffer device(std::size_t bytes);
-  /// For a queue's tables and small scratch. They come from the margin that the budget leaves on the card, so
-  /// that a slice neither changes what is reported as used nor fails when the budget is spent.
+  /// For a queue's tables and small scratch. They come from the margin that the budget leaves on
+  /// the card, so that a slice neither changes what is reported as used nor fails when the budget
+  /// is spent.
   Buffer table(std::size_t bytes);
   Buffer pinned(std::size_t bytes);
 
