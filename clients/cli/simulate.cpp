@@ -54,7 +54,9 @@ Options detector_options() {
       {"--no-noise", "", "Leave out the Poisson noise."},
       {"--vignetting", "SHARE", "How much weaker the beam is in the corners.", "0.2"},
       {"--ring-gain", "SIGMA", "The spread of column gains that flats do not show.", "0"},
-      {"--zingers", "SHARE", "The share of each frame's pixels that stray photons hit.", "0"}};
+      {"--zingers", "SHARE", "The share of each frame's pixels that stray photons hit.", "0"},
+      {"--fringes", "PIXELS",
+       "The length of Paganin's filter that undoes the phase contrast at edges.", "0"}};
 }
 
 Options fault_options() {
@@ -73,7 +75,8 @@ CameraOptions read_camera(Arguments const& arguments) {
                        .noise = !arguments.has("--no-noise"),
                        .vignetting = arguments.number("--vignetting", 0, 0.99),
                        .ring_gain = arguments.number("--ring-gain", 0, 1),
-                       .zingers = arguments.number("--zingers", 0, 1)};
+                       .zingers = arguments.number("--zingers", 0, 1),
+                       .fringes = arguments.number("--fringes", 0, 100)};
   if (camera.dtype == DType::kUint8) {
     camera.dark_counts = 5;
     camera.flat_counts = 200;

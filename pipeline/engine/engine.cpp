@@ -12,7 +12,7 @@
 #include "pipeline/engine/job_list.h"
 #include "pipeline/engine/slice_stage.h"
 #include "pipeline/engine/snapshot_shelf.h"
-#include "pipeline/settings/table.h"
+#include "pipeline/settings/idle.h"
 
 namespace halfturn {
 namespace {
@@ -317,6 +317,7 @@ std::shared_ptr<Revision const> Engine::update_settings(std::function<void(Setti
   edit(revision->settings);
   if (revision->settings == before->settings) return before;
   validate(revision->settings);
+  require_effect_of_changes(before->settings, revision->settings);
   parts_->require_fit(revision);
   if (dry_run) return revision;
 

@@ -86,13 +86,16 @@ void Ingest::note_shortage(bool short_of_memory, bool last_try, Instant now) {
 }
 
 void Ingest::adopt(std::shared_ptr<Revision const> revision) {
-  bool const markers = revision->settings.marker_pixels != revision_->settings.marker_pixels;
+  Settings const& before = revision_->settings;
+  bool const markers = revision->settings.marker_pixels != before.marker_pixels ||
+                       revision->settings.masked_pixels != before.masked_pixels;
+  if (revision->settings.blocked_views != before.blocked_views) rings_.restart();
   revision_ = std::move(revision);
   dirty_ = true;
   window_.configure(window_spec(revision_->settings));
   if (!store_) return;
   if (store_->adopt(make_layout(links_.options, revision_, store_->layout()->format))) {
-    restart_ring_estimate();
+    rings_.restart();
     forget_filtered();
   }
   must_calibrate_ |= markers;
@@ -183,6 +186,7 @@ bool Ingest::take_projection(Arrival& arrival, Instant time, bool last_try) {
   if (raw) view.pixels = std::make_shared<ViewPixels>(ViewPixels{raw, nullptr, arrival.level});
   header.angle_deg = window_.add(std::move(view));
   projection_follows_ = true;
+  store_->references().note_projection(header.number);
   if (raw) {
     accept(arrival, std::move(raw));
   } else {
@@ -219,6 +223,7 @@ bool Ingest::open_store(FrameFormat const& format) {
     return false;
   }
   store_refusal_.clear();
+  rings_.restart();
   links_.bulletin.log(Severity::kInfo,
                       fmt::format("frames are {} rows by {} columns of {}", format.rows,
                                   format.columns, name_of(format.dtype)));
@@ -260,7 +265,8 @@ void Ingest::discard(DiscardReason reason, std::string const& detail) {
 void Ingest::begin_scan() {
   advance_window(frame_time_, true);
   window_ = Window(window_.spec());
-  restart_ring_estimate();
+  rings_.begin_scan();
+  if (store_) store_->references().begin_scan();
   scan_ = *sequencer_.scan();
   dirty_ = true;
   links_.bulletin.log(Severity::kInfo, fmt::format("scan {} begins", scan_));
@@ -288,15 +294,18 @@ void Ingest::advance_window(Instant now, bool impatient) {
   if (store_) {
     store_->expect(std::max(store_->layout()->span_views(window_.views_per_degree()),
                             window_.current().size()));
+    if (spans_.empty() && !window_.held().empty()) {
+      store_->references().keep_from(window_.held().front().number);
+    }
   }
 }
 
 void Ingest::calibrate() {
   References& references = store_->references();
   try {
-    if (references.calibrate(revision_->settings.marker_pixels, calibrations_ + 1)) {
+    if (references.calibrate(revision_->settings, calibrations_ + 1)) {
       ++calibrations_;
-      restart_ring_estimate();
+      rings_.restart();
       forget_filtered();
       CalibrationStatus const& status = references.status();
       links_.bulletin.log(Severity::kInfo,
@@ -311,11 +320,6 @@ void Ingest::calibrate() {
   }
   must_calibrate_ = false;
   dirty_ = true;
-}
-
-void Ingest::restart_ring_estimate() {
-  if (store_) store_->restart_filters();
-  learning_rings_ = revision_->settings.stripe_method == StripeMethod::kRunning;
 }
 
 void Ingest::forget_filtered() {
@@ -338,28 +342,45 @@ bool Ingest::can_filter() const {
 /// where memory ran out.
 bool Ingest::filter_views() {
   int quota = 3 * store_->layout()->batch_frames;
+  if (schedule_rings() == RingMode::kLesson) return teach_rings(quota);
   bool memory = true;
   unfiltered_ = false;
   auto const filter = [&](Views const& views) {
     // The newest first, since the oldest may expire before their turn.
     for (auto view = views.rbegin(); view != views.rend() && !unfiltered_; ++view) {
       if (!view->pixels || view->pixels->filtered) continue;
-      if (quota-- > 0) memory = store_->filter(*view->pixels, batch_.work);
+      if (quota-- > 0) memory = store_->filter(*view, batch_.work);
       unfiltered_ = !view->pixels->filtered;
     }
   };
   for (PendingSpan const& pending : spans_) filter(pending.span.views);
   filter(window_.held());
-  // The first views were corrected with an estimate from too few, so they get a second turn.
-  if (learning_rings_ && !unfiltered_) {
-    std::size_t const span = store_->layout()->span_views(window_.views_per_degree());
-    if (span > 0 && window_.held().size() >= span - span / 8) {
-      learning_rings_ = false;
-      forget_filtered();
-      unfiltered_ = true;
-    }
-  }
+  if (!unfiltered_) rings_.caught_up();
   return memory;
+}
+
+RingMode Ingest::schedule_rings() {
+  RingMode mode = RingMode::kFollow;
+  if (revision_->settings.stripe_method == StripeMethod::kRunning) {
+    ViewRange views = window_.current().empty() ? window_.held() : window_.current();
+    if (!spans_.empty()) views = spans_.front().span.views;
+    if (rings_.advance({views, !spans_.empty() || window_.spans_cut() > 0, sequencer_.ended(),
+                        quiet_, links_.subscribers.wants_spans()})) {
+      forget_filtered();
+      store_->set_ring_mode(RingMode::kHold);  // One lesson may follow another.
+    }
+    mode = rings_.mode();
+  }
+  store_->set_ring_mode(mode);
+  return mode;
+}
+
+bool Ingest::teach_rings(int quota) {
+  unfiltered_ = dirty_ = true;
+  for (std::optional<View> view; quota-- > 0 && (view = rings_.next_of_lesson()); rings_.taught()) {
+    if (!store_->filter(*view, batch_.work)) return false;
+  }
+  return true;
 }
 
 void Ingest::move_raw_frames_to_host() {

@@ -8,6 +8,7 @@
 
 #include "pipeline/engine/inbox.h"
 #include "pipeline/engine/publisher.h"
+#include "pipeline/engine/ring_schedule.h"
 #include "pipeline/frame/sequencer.h"
 #include "pipeline/window/window.h"
 
@@ -58,10 +59,11 @@ class Ingest {
   void advance_window(Instant now, bool impatient);
   void calibrate();
   void note_shortage(bool short_of_memory, bool last_try, Instant now);
-  void restart_ring_estimate();
   void forget_filtered();
   bool can_filter() const;
   bool filter_views();
+  RingMode schedule_rings();
+  bool teach_rings(int quota);
   void move_raw_frames_to_host();
 
   // Telling others: ingest_report.cpp.
@@ -81,6 +83,7 @@ class Ingest {
   std::deque<PendingSpan> spans_;  ///< Complete, and waiting for their views to be filtered.
   std::array<FrameSet, 3> latest_;
   Batch batch_;
+  RingSchedule rings_;
   std::unique_ptr<ViewStore> store_;  ///< Null before the first frame, and if frames are too large.
   std::string store_refusal_;
 
@@ -97,7 +100,6 @@ class Ingest {
   bool dirty_ = true;     ///< The announced state is out of date.
   bool blocked_ = false;  ///< The last step lacked memory, so the next waits for all batches.
   bool unfiltered_ = false;
-  bool learning_rings_ = false;  ///< The running estimate has not seen a span yet.
   std::optional<Instant> short_since_;
   bool starved_ = false;  ///< Views cannot be filtered for lack of memory, and users are told.
 };

@@ -2,12 +2,24 @@
 #include <cmath>
 
 #include "pipeline/engine/ingest.h"
-#include "pipeline/settings/corrections.h"
+#include "pipeline/settings/idle.h"
 
 namespace halfturn {
 namespace {
 
 bool stored(View const& view) { return view.pixels != nullptr; }
+
+bool lacks_beam(Views const& views, BeamLevels levels, Settings const& settings) {
+  auto present = views | std::views::filter(stored);
+  if (present.empty() || !settings.flat_correction || !settings.minus_log) return false;
+  ViewWeighting const weighting{.blocked = settings.blocked_views};
+  if (weighting.blocks(to_radians(std::fmod(present.back().angle_deg, 360)))) return false;
+  auto const transmission = [&](View const& view) {
+    return levels.transmission(view.pixels->level);
+  };
+  return BeamLevels::shows_no_beam(transmission(present.back()),
+                                   std::ranges::max(present | std::views::transform(transmission)));
+}
 
 }  // namespace
 
@@ -66,11 +78,6 @@ std::vector<std::string> Ingest::warnings() const {
   std::vector<std::string> found = idle_settings(revision_->settings);
   if (!store_) return found;
   if (!store_->plan().refusal.empty()) found.push_back(store_->plan().refusal);
-  if (revision_->settings.stripe_method == StripeMethod::kRunning &&
-      links_.subscribers.wants_spans()) {
-    found.emplace_back(
-        "monitors can take the running ring estimate for a change: use remove-stripe-method ti");
-  }
   if (store_->plan().raw_on_host) {
     found.emplace_back("raw frames are kept on the host: the device has no room for them as well");
   }
@@ -80,6 +87,12 @@ std::vector<std::string> Ingest::warnings() const {
     }
     if (references.status().darks == 0)
       found.emplace_back("no darks: the dark level is taken as 0");
+    if (revision_->settings.flat_linear && references.kept_series() == 1) {
+      found.emplace_back("flat-linear has no effect until flats follow the views as well");
+    }
+    if (lacks_beam(window_.held(), references.levels(), revision_->settings)) {
+      found.emplace_back("the beam is lost: the latest projection is as dark as the darks");
+    }
   }
 
   double const step = std::abs(window_.step_deg());

@@ -12,6 +12,14 @@
 namespace halfturn {
 namespace {
 
+/// Bounds the memory that series of flats within one window take.
+constexpr std::size_t kMostKeptSeries = 16;
+
+void note_after(FlatPlace& place, std::uint64_t projection) {
+  if (place.last_before >= projection) return;
+  place.first_after = std::min(place.first_after.value_or(projection), projection);
+}
+
 template <class T>
 float sampled_level_as(Frame const& frame) {
   // Short runs cost a cache line each. The golden ratio spreads them over the columns.
@@ -53,6 +61,12 @@ float sampled_level(Frame const& frame) {
   }
 }
 
+bool BeamLevels::shows_no_beam(float transmission, float brightest) {
+  constexpr float kDarkOfFlat = 0.003f;
+  constexpr float kDarkOfBrightest = 0.05f;
+  return transmission < std::max(kDarkOfFlat, kDarkOfBrightest * brightest);
+}
+
 References::References(std::vector<Band> bands, std::vector<Queue*> queues)
     : bands_(std::move(bands)), queues_(std::move(queues)) {
   for (Series& series : series_) {
@@ -79,15 +93,70 @@ void References::add(FrameType type, std::uint64_t series_index, Slot const& raw
       mean.add(*queues_[band], raw[band].data(), bands_[band].filter.raw.dtype);
     }
   }
+  if (replaces && type == FrameType::kFlat) latest_place_ = {last_projection_};
   series.frames = replaces ? 1 : series.frames + 1;
   series.level_sum = (replaces ? 0 : series.level_sum) + level;
   series.time = time;
   changed_ = true;
 }
 
-bool References::calibrate(bool marker_pixels, std::uint64_t number) {
+void References::begin_scan() {
+  while (history_.size() > 1) forget_oldest();
+  std::ranges::fill(places_, FlatPlace{});
+  latest_place_ = {};
+  last_projection_.reset();
+}
+
+void References::note_projection(std::uint64_t number) {
+  last_projection_ = std::max(last_projection_.value_or(number), number);
+  note_after(latest_place_, number);
+  for (FlatPlace& place : places_) note_after(place, number);
+}
+
+void References::keep_from(std::uint64_t oldest) {
+  while (places_.size() > 1 && places_[1].last_before < oldest) forget_oldest();
+}
+
+void References::forget_oldest() {
+  history_.erase(history_.begin());
+  places_.erase(places_.begin());
+}
+
+References::Around References::calibrations_around(std::uint64_t projection) const {
+  if (places_.empty()) return {};
+  auto const [earlier, later, share] = flats_around(places_, projection);
+  return {history_[earlier], later != earlier ? history_[later] : nullptr, share};
+}
+
+References::Calibrations References::masked(std::vector<Calibration> const& calibrations,
+                                            PixelMask const& mask) const {
+  std::vector<Calibration> made;
+  made.reserve(bands_.size());
+  for (std::size_t band = 0; band < bands_.size(); ++band) {
+    made.push_back(calibrations[band].masked(*bands_[band].backend, *queues_[band], mask,
+                                             bands_[band].filter.raw_first_row));
+  }
+  return std::make_shared<std::vector<Calibration> const>(std::move(made));
+}
+
+bool References::calibrate(Settings const& settings, std::uint64_t number) {
   auto const& [flats, darks] = series_;
   if (flats.frames == 0) return false;
+  // Only the last series is kept in case `flat-linear` is switched on: the memory plan has room for
+  // it.
+  while (history_.size() >= (settings.flat_linear ? kMostKeptSeries : 2) &&
+         places_.back().last_before != latest_place_.last_before) {
+    forget_oldest();
+  }
+  bool const remasks = mask_ != settings.masked_pixels && usable();
+  if (remasks) {
+    for (Calibrations& kept : history_) kept = masked(*kept, settings.masked_pixels);
+    calibrations_ = history_.back();
+    status_.number = number;
+  }
+  mask_ = settings.masked_pixels;
+
+  bool const marker_pixels = settings.marker_pixels;
   std::vector<Calibration> made;
   std::int64_t bad = 0;
   for (std::size_t band = 0; band < bands_.size(); ++band) {
@@ -97,16 +166,23 @@ bool References::calibrate(bool marker_pixels, std::uint64_t number) {
                       rows.filter.raw.rows - (rows.own_end - rows.own_first));
     bad += made.back().bad_pixels();
   }
+  Calibrations fresh = mask_.boxes.empty()
+                           ? std::make_shared<std::vector<Calibration> const>(std::move(made))
+                           : masked(made, mask_);
   changed_ = false;
 
   try {
-    require_usable_references(bad, std::int64_t{bands_.back().own_end} * made.back().columns());
+    require_usable_references(bad, std::int64_t{bands_.back().own_end} * fresh->back().columns());
   } catch (Error const& error) {
     refusal_ = error.what();
-    return false;
+    return remasks;
   }
   refusal_.clear();
-  calibrations_ = std::make_shared<std::vector<Calibration> const>(std::move(made));
+  if (places_.empty() || places_.back().last_before != latest_place_.last_before) {
+    history_.emplace_back();
+    places_.push_back(latest_place_);
+  }
+  calibrations_ = history_.back() = std::move(fresh);
   status_ = {number, darks.frames, flats.frames, bad, 0, flats.time};
   levels_ = {darks.level(), flats.level()};
   return true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
 namespace halfturn {
 namespace {
@@ -75,9 +76,10 @@ bool ViewStore::adopt(std::shared_ptr<Layout const> layout) {
   return true;
 }
 
-void ViewStore::restart_filters() {
+void ViewStore::set_ring_mode(RingMode mode) {
+  ring_mode_ = mode;
   for (auto const& filter : filters_) {
-    if (filter) filter->forget();
+    if (filter) filter->set_ring_mode(mode);
   }
 }
 
@@ -169,6 +171,7 @@ bool ViewStore::make_filters() {
                              ? std::make_unique<ViewFilter>(*band.backend, queue, band.filter)
                              : nullptr);
       filter_serial_ = ++serial;
+      set_ring_mode(ring_mode_);
     }
   } catch (Error const& error) {
     if (error.code() != ErrorCode::kResourceExhausted) throw;
@@ -177,19 +180,34 @@ bool ViewStore::make_filters() {
   return true;
 }
 
-bool ViewStore::filter(ViewPixels& pixels, DeviceWork& work) {
+bool ViewStore::filter(View const& view, DeviceWork& work) {
   if (!make_filters()) return false;
-  auto view = view_slots_->take(plan_.max_view_slots);
-  if (!view) return false;
+  ViewPixels& pixels = *view.pixels;
+  bool const lesson = ring_mode_ == RingMode::kLesson;
+  auto slot = lesson ? nullptr : view_slots_->take(plan_.max_view_slots);
+  if (!slot && !lesson) return false;
   auto const raw =
       pixels.raw.device ? pixels.raw.device : upload(pixels.raw.host, plan_.max_raw_slots, work);
   if (!raw) return false;
+  ResolvedSettings const& resolved = layout_->resolved.value();
+  References::Around flats;
+  if (resolved.filter.corrections.flat_linear) {
+    flats = references_.calibrations_around(view.number);
+    work.slots.insert(work.slots.end(), {flats.earlier, flats.later});
+  }
+  bool const blocked = resolved.weighting.blocks(to_radians(std::fmod(view.angle_deg, 360)));
   for (std::size_t i = 0; i < queues_.size(); ++i) {
-    if (filters_[i]) items_[i].push_back({(*raw)[i].data(), (*view)[i].data()});
+    if (!filters_[i]) continue;
+    auto const of_band = [i](auto const& all) { return all ? &(*all)[i] : nullptr; };
+    items_[i].push_back({.raw = (*raw)[i].data(),
+                         .view = slot ? (*slot)[i].data() : nullptr,
+                         .flats = {of_band(flats.earlier), of_band(flats.later), flats.share},
+                         .blocked = blocked});
   }
   work.slots.push_back(raw);
-  work.slots.push_back(view);
-  pixels.filtered = std::move(view);
+  if (lesson) return true;
+  work.slots.push_back(slot);
+  pixels.filtered = std::move(slot);
   return true;
 }
 

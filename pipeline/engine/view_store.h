@@ -8,6 +8,7 @@
 #include "pipeline/engine/pinned_pool.h"
 #include "pipeline/engine/references.h"
 #include "pipeline/engine/window_state.h"
+#include "pipeline/window/view.h"
 
 namespace halfturn {
 
@@ -48,8 +49,8 @@ class ViewStore {
   /// Takes a layout of the same format. Returns whether it makes the filtered views out of date.
   bool adopt(std::shared_ptr<Layout const> layout);
 
-  /// Filters forget what they have learned from earlier frames.
-  void restart_filters();
+  /// For all that the next `submit` queues.
+  void set_ring_mode(RingMode mode);
 
   /// Plans for spans of this many views.
   void expect(std::size_t views);
@@ -61,8 +62,9 @@ class ViewStore {
   RawFrame store(Frame const& frame, DeviceWork& work);
   RawFrame add_reference(Frame const& frame, FrameType type, std::uint64_t series, float level,
                          WallTime time, DeviceWork& work);
-  /// Needs resolved settings and usable references. The work is queued by `submit`.
-  bool filter(ViewPixels& pixels, DeviceWork& work);
+  /// Needs resolved settings and usable references. The work is queued by `submit`. In a lesson for
+  /// the running ring estimate, the view is left as it is.
+  bool filter(View const& view, DeviceWork& work);
 
   /// For a frame that is on the device while the plan wants it on the host. Waits for the copy.
   bool move_to_host(RawFrame& raw);
@@ -88,6 +90,7 @@ class ViewStore {
   std::optional<SlotPool> view_slots_;
   std::vector<std::unique_ptr<ViewFilter>> filters_;  ///< Null for a band without views.
   std::uint64_t filter_serial_ = 0;
+  RingMode ring_mode_ = RingMode::kFollow;
   std::vector<std::vector<FilterItem>> items_;
 };
 

@@ -1,6 +1,7 @@
 #include "pipeline/file_recon/file_plan.h"
 
 #include "pipeline/core/error.h"
+#include "pipeline/file_recon/file_flats.h"
 #include "pipeline/preprocess/stripe_remover.h"
 
 namespace halfturn {
@@ -38,6 +39,7 @@ class Planner {
         settings_(settings),
         views_(views),
         cores_(std::clamp(cores, 1, kMostThreads)),
+        flat_series_(file_flats(scan, settings.filter.corrections.flat_linear).series.size()),
         available_(backend.memory().available()),
         volume_(plan_volume(backend, settings.beam, settings.filter.precision, views,
                             settings.volume)) {}
@@ -97,12 +99,12 @@ class Planner {
                             std::min(kRingBytes, available_ / 32), ceil_div(3 * cores_, 4));
     auto const [rows, columns, dtype] = plan.filter.raw;
     plan.pinned_bytes = plan.input.bytes() + plan.output.bytes();
-    plan.device_bytes = views_ * plan.filter.layout().bytes() + plan.input.bytes() +
-                        2 * slab_bytes + volume_.scratch_bytes +
-                        ViewFilter::device_bytes(backend_, plan.filter) +
-                        StripeRemover::device_bytes(backend_, plan.filter, views_) +
-                        2 * ReferenceMean::device_bytes(rows, columns) +
-                        plan.bands * (Calibration::device_bytes(rows, columns) + 512);
+    plan.device_bytes =
+        views_ * plan.filter.layout().bytes() + plan.input.bytes() + 2 * slab_bytes +
+        volume_.scratch_bytes + ViewFilter::device_bytes(backend_, plan.filter) +
+        StripeRemover::device_bytes(backend_, plan.filter, views_) +
+        2 * ReferenceMean::device_bytes(rows, columns) +
+        (plan.bands * flat_series_ + 1) * (Calibration::device_bytes(rows, columns) + 512);
     plan.device_bytes += plan.device_bytes / 64 + 16384;  // Allocations are rounded up.
     return plan;
   }
@@ -124,6 +126,7 @@ class Planner {
   ResolvedSettings const& settings_;
   int views_;
   int cores_;
+  std::size_t flat_series_;
   std::size_t available_;
   VolumePlan volume_;
 };

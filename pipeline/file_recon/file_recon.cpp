@@ -9,11 +9,12 @@
 #include "pipeline/core/error.h"
 #include "pipeline/file_recon/band_reader.h"
 #include "pipeline/file_recon/file_axis.h"
+#include "pipeline/file_recon/file_flats.h"
 #include "pipeline/file_recon/slab_writer.h"
 #include "pipeline/geometry/arc_weights.h"
 #include "pipeline/preprocess/stripe_remover.h"
 #include "pipeline/settings/attributes.h"
-#include "pipeline/settings/corrections.h"
+#include "pipeline/settings/idle.h"
 #include "pipeline/settings/table.h"
 
 namespace halfturn {
@@ -104,6 +105,8 @@ class FileReconstruction {
         stop_(std::move(stop)),
         darks_(scan.info().frames_of(FrameType::kDark)),
         flats_(scan.info().frames_of(FrameType::kFlat)),
+        flat_series_(
+            file_flats(scan.info(), job.settings.flat_linear && job.settings.flat_correction)),
         projections_(chosen_projections(scan.info(), job)),
         settings_(resolve(job.settings, scan.info().format, backend.info().default_precision)),
         plan_(plan_file(backend, scan.info(), settings_, views(), usable_cores())) {
@@ -201,7 +204,9 @@ class FileReconstruction {
     std::vector<BandRequest> all;
     for (int band = 0; band < plan_.bands && uses_references(); ++band) {
       all.push_back({darks_, raw_first_row(band), references});
-      all.push_back({flats_, raw_first_row(band), references});
+      for (std::vector<int> const& series : flat_series_.series) {
+        all.push_back({series, raw_first_row(band), references});
+      }
     }
     for (int band = 0; band < plan_.bands; ++band) {
       all.push_back({projections_, raw_first_row(band), plan_.filter.raw});
@@ -232,19 +237,35 @@ class FileReconstruction {
     if (darks_.empty()) note("the file has no darks: taking the dark level as 0");
     if (flats_.empty()) add_guessed_flat(queue, flats);
     std::vector<Calibration> calibrations;
-    std::int64_t bad_pixels = 0;
+    std::vector<std::int64_t> bad_pixels(flat_series_.series.size());
+    PixelMask const& mask = job_.settings.masked_pixels;
+    auto const take_mean = [&](ReferenceMean& mean) {
+      reader.take(queue, [&](std::size_t first, std::span<void const* const> frames) {
+        if (first == 0) mean.clear();
+        for (void const* frame : frames) mean.add(queue, frame, scan_.info().reference_dtype);
+      });
+    };
     for (int band = 0; band < plan_.bands; ++band) {
       throw_if_stopped();
-      for (ReferenceMean* mean : {&darks, &flats}) {
-        reader.take(queue, [&](std::size_t first, std::span<void const* const> frames) {
-          if (first == 0) mean->clear();
-          for (void const* frame : frames) mean->add(queue, frame, scan_.info().reference_dtype);
-        });
+      take_mean(darks);
+      for (std::int64_t& bad : bad_pixels) {
+        take_mean(flats);
+        Calibration& made = calibrations.emplace_back(backend_, queue, &darks, flats);
+        bad += made.bad_pixels();
+        if (!mask.boxes.empty()) made = made.masked(backend_, queue, mask, raw_first_row(band));
       }
-      bad_pixels += calibrations.emplace_back(backend_, queue, &darks, flats).bad_pixels();
     }
-    require_usable_references(bad_pixels, std::int64_t{rows} * columns * plan_.bands);
+    require_usable_references(std::ranges::max(bad_pixels),
+                              std::int64_t{rows} * columns * plan_.bands);
     return calibrations;
+  }
+
+  /// `calibrations` has those of each band in turn, one for each series of flats.
+  FlatBlend flats_of(std::size_t view, int band, std::span<Calibration const> calibrations) const {
+    if (calibrations.empty()) return {};
+    auto const of_band = calibrations.subspan(band * flat_series_.series.size());
+    auto const [earlier, later, share] = flats_around(flat_series_.places, projections_[view]);
+    return {&of_band[earlier], later != earlier ? &of_band[later] : nullptr, share};
   }
 
   void sweep(FilteredViews input, Queue& queue, VolumeReconstructor& reconstructor,
@@ -283,9 +304,13 @@ class FileReconstruction {
       reader.take(*queue, [&](std::size_t first, std::span<void const* const> frames) {
         throw_if_stopped();
         items.clear();
-        for (void const* frame : frames)
-          items.push_back({frame, held.data() + first++ * view_bytes});
-        filter.apply(calibrations.empty() ? nullptr : &calibrations[band], items);
+        for (void const* frame : frames) {
+          items.push_back({.raw = frame,
+                           .view = held.data() + first * view_bytes,
+                           .flats = flats_of(first, band, calibrations)});
+          ++first;
+        }
+        filter.apply(flats_of(0, band, calibrations).earlier, items);
         advance(frames.size() * plan_.filter.raw.bytes());
       });
       if (stripes) {
@@ -321,6 +346,7 @@ class FileReconstruction {
   std::stop_token stop_;
   std::vector<int> darks_;
   std::vector<int> flats_;
+  FileFlats flat_series_;
   std::vector<int> projections_;
   ResolvedSettings settings_;
   FilePlan plan_;

@@ -26,12 +26,13 @@ struct KernelList {};
 // clang-format off
 using KernelCatalog = KernelList<
     AddReference<std::uint8_t>, AddReference<std::uint16_t>, AddReference<std::uint32_t>,
-    AddReference<float>, BuildCalibration,
+    AddReference<float>, BuildCalibration, MaskPixels,
     Attenuation<std::uint8_t>, Attenuation<std::uint16_t>, Attenuation<std::uint32_t>,
     Attenuation<float>,
     PadLines, MultiplySpectra, StoreViews<Half>, StoreViews<float>,
     Transmission<std::uint8_t>, Transmission<std::uint16_t>, Transmission<std::uint32_t>,
-    Transmission<float>, DezingAndBin, AirLevels, PadImages, MultiplyPaganin, Logarithm, WidenRows,
+    Transmission<float>, DezingAndBin, AirLevels, RotatePlanes, PadImages, MultiplyPaganin,
+    Logarithm, WidenRows,
     PackViews<Half>, PackViews<float>, UnpackViews<Half>, UnpackViews<float>,
     CosineModes, ProjectModes, RowDetail, SubtractModes, AddToMean, SubtractProfile,
     Restlessness, LargeStripes, AboveMedian, RowQuartiles, BridgeColumns, SortStep, EqualiseRanks,

@@ -21,13 +21,41 @@ struct ZingerLevel {
   }
 };
 
+/// One calibration, as `Transmission` reads it.
+struct ReferencePixels {
+  PixelCalibration const* calibration = nullptr;
+  PixelSpikes const* spikes = nullptr;  ///< Null: zingers stay in the references.
+  PixelSpikes shares{};                 ///< Of one frame in each mean.
+
+  HALFTURN_HD PixelCalibration read(std::int64_t at, ZingerLevel level) const {
+    PixelCalibration const pixel = calibration[at];
+    if (spikes == nullptr) return pixel;
+    PixelSpikes const spike = spikes[at];
+    if (pixel.gain <= 0 || (spike.dark <= 0 && spike.flat <= 0)) return pixel;
+    float const beam = 1 / pixel.gain;
+    float const least = level.counts > 0 ? level.counts : ZingerLevel::kShareOfBeam * beam;
+    float const dark = spike.dark > least ? spike.dark * shares.dark : 0;
+    float const flat = spike.flat > least ? spike.flat * shares.flat : 0;
+    if (dark + flat == 0 || beam + dark - flat <= 0) return pixel;
+    return {pixel.dark - dark, 1 / (beam + dark - flat)};
+  }
+};
+
+/// Linear in the dark level and in the beam. A pixel that is bad in either is bad.
+HALFTURN_HD inline PixelCalibration blended(PixelCalibration from, PixelCalibration to,
+                                            float share) {
+  if (from.gain <= 0 || to.gain <= 0) return {0, 0};
+  return {from.dark + share * (to.dark - from.dark),
+          1 / ((1 - share) / from.gain + share / to.gain)};
+}
+
 /// Crop and flat-field correction, without binning. Over `shape`.
 template <class Raw>
 struct Transmission {
   std::array<void const*, kMaxPassFrames> frames;
-  PixelCalibration const* calibration;  ///< Null: the frames are normalised already.
-  PixelSpikes const* spikes;            ///< Null: zingers stay in the references.
-  PixelSpikes shares;                   ///< Of one frame in each mean.
+  ReferencePixels earlier;  ///< Without a calibration, the frames are normalised already.
+  ReferencePixels later;    ///< Without one, `earlier` alone is used.
+  std::array<float, kMaxPassFrames> shares;  ///< Of `later`, for each frame.
   ZingerLevel level;
   float* transmission;
   Extent3 shape;
@@ -38,8 +66,10 @@ struct Transmission {
   HALFTURN_HD void operator()(Index3 i) const {
     std::int64_t const at = first_pixel + std::int64_t{i.row} * raw_columns + i.column;
     Raw const raw = static_cast<Raw const*>(frames[i.slice])[at];
-    PixelCalibration pixel = calibration != nullptr ? calibration[at] : PixelCalibration{0, 1};
-    if (spikes != nullptr) pixel = without(pixel, spikes[at]);
+    PixelCalibration pixel{0, 1};
+    if (earlier.calibration != nullptr) pixel = earlier.read(at, level);
+    if (later.calibration != nullptr)
+      pixel = blended(pixel, later.read(at, level), shares[i.slice]);
     auto const [dark, gain] = pixel;
     float value = (static_cast<float>(raw) - dark) * gain;
     value = value < kFarthest ? value : kFarthest;
@@ -50,16 +80,6 @@ struct Transmission {
 
  private:
   static constexpr float kFarthest = 1e6f;  // Keeps every later sum finite.
-
-  HALFTURN_HD PixelCalibration without(PixelCalibration pixel, PixelSpikes spike) const {
-    if (pixel.gain == 0 || (spike.dark <= 0 && spike.flat <= 0)) return pixel;
-    float const beam = 1 / pixel.gain;
-    float const least = level.counts > 0 ? level.counts : ZingerLevel::kShareOfBeam * beam;
-    float const dark = spike.dark > least ? spike.dark * shares.dark : 0;
-    float const flat = spike.flat > least ? spike.flat * shares.flat : 0;
-    if (dark + flat == 0 || beam + dark - flat <= 0) return pixel;
-    return {pixel.dark - dark, 1 / (beam + dark - flat)};
-  }
 };
 
 /// Replaces zingers by the median of the square around them, and bins. Over `shape`.
@@ -172,6 +192,41 @@ struct LevelledPlanes {
     if (air_levels == nullptr) return value;
     float const* ends = air_levels + (i.slice * shape.rows + i.row) * 2;
     return value / (ends[0] + (ends[1] - ends[0]) * i.column / (shape.columns - 1));
+  }
+};
+
+/// Turns the planes about a pivot, with linear interpolation, and with their edge values carried
+/// on. Over `planes.shape`.
+struct RotatePlanes {
+  LevelledPlanes planes;
+  float* output;
+  float pivot_row;  ///< Within the planes, or beyond them.
+  float pivot_column;
+  float sine;
+  float versine;  ///< 1 less the cosine, which keeps small shifts exact far from the pivot.
+
+  HALFTURN_HD void operator()(Index3 i) const {
+    float const x = i.column - pivot_column;
+    float const y = i.row - pivot_row;
+    float const down = x * sine - y * versine;
+    float const right = -y * sine - x * versine;
+    int const row = i.row + static_cast<int>(floorf(down));
+    int const column = i.column + static_cast<int>(floorf(right));
+    float const upper = along(i.slice, row, column, right - floorf(right));
+    float const lower = along(i.slice, row + 1, column, right - floorf(right));
+    output[planes.shape.offset(i)] = upper + (lower - upper) * (down - floorf(down));
+  }
+
+ private:
+  HALFTURN_HD static int within(int index, int count) {
+    index = index > 0 ? index : 0;
+    return index < count ? index : count - 1;
+  }
+
+  HALFTURN_HD float along(int frame, int row, int column, float share) const {
+    row = within(row, planes.shape.rows);
+    float const left = planes[{frame, row, within(column, planes.shape.columns)}];
+    return left + (planes[{frame, row, within(column + 1, planes.shape.columns)}] - left) * share;
   }
 };
 

@@ -33,7 +33,7 @@ struct alignas(16) PixelMean {
 
 struct alignas(8) PixelCalibration {
   float dark;
-  float gain;  ///< 1 / (flat - dark), or 0 for a bad pixel.
+  float gain;  ///< 1 / (flat - dark), or 0 for a bad pixel. Negated for a masked one.
 };
 
 /// The counts by which one frame of each series stood out at a pixel.
@@ -101,6 +101,18 @@ struct BuildCalibration {
   HALFTURN_HD float above_neighbours(PixelMean const* flat, int column) const {
     if (column == 0 || column == columns - 1) return 0;
     return flat->mean - (flat[-1].mean > flat[1].mean ? flat[-1].mean : flat[1].mean);
+  }
+};
+
+/// Over `{1, rows, columns}`. The gain keeps its size, so that a later mask can restore it.
+struct MaskPixels {
+  std::uint8_t const* masked;
+  PixelCalibration* calibration;
+  int columns;
+
+  HALFTURN_HD void operator()(Index3 i) const {
+    std::int64_t const at = std::int64_t{i.row} * columns + i.column;
+    calibration[at].gain = copysignf(calibration[at].gain, masked[at] != 0 ? -1.0f : 1.0f);
   }
 };
 

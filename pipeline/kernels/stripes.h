@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "pipeline/core/extent.h"
+#include "pipeline/kernels/normalising.h"
 #include "pipeline/kernels/scalar_math.h"
 
 // Stripe removal. Sinograms are `[view][row][column]`, and a profile is one such plane.
@@ -111,18 +113,17 @@ struct SubtractModes {
   }
 };
 
-/// A plain mean of the first `memory` frames, and an exponential one from then on. Over
-/// `{1, rows, columns}`.
+/// Moves the mean towards each frame in turn. Over `{1, rows, columns}`.
 struct AddToMean {
   Sinograms frames;
   float* mean;
-  int seen;
-  int memory;
+  bool empty;                                 ///< The mean holds nothing yet.
+  std::array<float, kMaxPassFrames> weights;  ///< How far, for each frame.
 
   HALFTURN_HD void operator()(Index3 i) const {
-    float value = seen > 0 ? mean[frames.shape.offset(i)] : 0;
+    float value = empty ? 0 : mean[frames.shape.offset(i)];
     for (int f = 0; f < frames.shape.slices; ++f) {
-      value += (frames[{f, i.row, i.column}] - value) / (seen + f < memory ? seen + f + 1 : memory);
+      value += (frames[{f, i.row, i.column}] - value) * weights[f];
     }
     mean[frames.shape.offset(i)] = value;
   }

@@ -1,5 +1,7 @@
 #include "pipeline/preprocess/calibration.h"
 
+#include <algorithm>
+
 #include "pipeline/kernels/normalising.h"
 #include "pipeline/preprocess/raw_type.h"
 
@@ -50,6 +52,36 @@ Calibration::Calibration(Backend& backend, Queue& queue, ReferenceMean const* da
                        columns_, rows_ - overlap_rows, reinterpret_cast<PixelSpikes*>(count + 1)});
   queue.copy(&bad_pixels_, count, sizeof *count);
   queue.finish();
+}
+
+Calibration::Calibration(Backend& backend, Calibration const& like)
+    : rows_(like.rows_),
+      columns_(like.columns_),
+      darks_(like.darks_),
+      flats_(like.flats_),
+      bad_pixels_(like.bad_pixels_),
+      pixels_(backend.allocate(device_bytes(rows_, columns_), Memory::kDevice)) {}
+
+Calibration Calibration::masked(Backend& backend, Queue& queue, PixelMask const& mask,
+                                int first_row) const {
+  std::vector<std::uint8_t> flags(std::size_t{1} * rows_ * columns_);
+  for (PixelBox const& box : mask.boxes) {
+    int const first = std::min(box.first_column, columns_);
+    int const width = std::min(box.end_column, columns_) - first;
+    int const end = std::min(box.end_row - first_row, rows_);
+    for (int row = std::max(box.first_row - first_row, 0); row < end; ++row) {
+      std::fill_n(flags.begin() + std::int64_t{row} * columns_ + first, width, 1);
+    }
+  }
+  Calibration copy(backend, *this);
+  Buffer const on_device = backend.allocate(flags.size(), Memory::kDevice);
+  DrainOnExit const drain(queue);
+  queue.copy(on_device.data(), flags.data(), flags.size());
+  queue.copy(copy.pixels_.data(), pixels_.data(), device_bytes(rows_, columns_));
+  queue.map({1, rows_, columns_}, MaskPixels{on_device.as<std::uint8_t>(),
+                                             copy.pixels_.as<PixelCalibration>(), columns_});
+  queue.finish();
+  return copy;
 }
 
 std::size_t Calibration::device_bytes(int rows, int columns) {

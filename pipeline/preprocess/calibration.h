@@ -4,6 +4,7 @@
 
 #include "pipeline/backend/backend.h"
 #include "pipeline/frame/frame.h"
+#include "pipeline/preprocess/pixel_mask.h"
 
 namespace halfturn {
 
@@ -48,6 +49,10 @@ class Calibration {
   Calibration(Backend& backend, Queue& queue, ReferenceMean const* darks,
               ReferenceMean const& flats, int overlap_rows = 0);
 
+  /// The same references with another mask, whose pixels are filled as bad ones are. Its row
+  /// `first_row` is row 0 here. Waits for `queue`.
+  Calibration masked(Backend& backend, Queue& queue, PixelMask const& mask, int first_row) const;
+
   static std::size_t device_bytes(int rows, int columns);
 
   int rows() const { return rows_; }
@@ -62,12 +67,21 @@ class Calibration {
   PixelSpikes const* spikes() const;
 
  private:
+  Calibration(Backend& backend, Calibration const& like);
+
   int rows_;
   int columns_;
   int darks_;
   int flats_;
   std::int64_t bad_pixels_ = 0;
   Buffer pixels_;
+};
+
+/// The references of one frame: `share` of the way from one series of flats to the next.
+struct FlatBlend {
+  Calibration const* earlier = nullptr;
+  Calibration const* later = nullptr;  ///< Null: `earlier` alone.
+  float share = 0;
 };
 
 /// Throws `kFailedPrecondition`, naming the counts, where most pixels are bad: the shutter was

@@ -29,6 +29,7 @@ struct Sizes {
     planes = sizeof(float) * frames * plane_rows * columns;
     if (factor > 1 || corrections.zinger_reach > 0) unbinned = planes * factor * factor;
     if (corrections.air_columns > 0) air_levels = sizeof(float) * frames * plane_rows * 2;
+    if (corrections.rotation) rotated = planes;
     attenuation = sizeof(float) * frames * spec.sampling.rows * spec.sampling.columns;
     if (int const reach = corrections.phase_reach(); reach > 0) {
       padded = {ceil_div(frames, 2), fast_fft_length(rows + 2 * reach),
@@ -42,6 +43,7 @@ struct Sizes {
   std::size_t unbinned = 0;
   std::size_t planes = 0;
   std::size_t air_levels = 0;
+  std::size_t rotated = 0;
   std::size_t images = 0;
   std::size_t phase_terms = 0;
   std::size_t attenuation = 0;
@@ -59,6 +61,13 @@ void append_phase_terms(FrameCorrections const& corrections, int length,
   }
 }
 
+ReferencePixels reference_pixels(FrameCorrections const& corrections, Calibration const* from) {
+  if (!corrections.flat_correction || from == nullptr) return {};
+  return {static_cast<PixelCalibration const*>(from->pixels()),
+          corrections.zinger_reach > 0 ? from->spikes() : nullptr,
+          {1.0f / std::max(1, from->darks()), 1.0f / from->flats()}};
+}
+
 }  // namespace
 
 FrameCorrector::FrameCorrector(Backend& backend, Queue& queue, FilterSpec const& spec, int frames)
@@ -68,6 +77,7 @@ FrameCorrector::FrameCorrector(Backend& backend, Queue& queue, FilterSpec const&
   unbinned_ = backend.allocate(sizes.unbinned, Memory::kDevice);
   planes_ = backend.allocate(sizes.planes, Memory::kDevice);
   air_levels_ = backend.allocate(sizes.air_levels, Memory::kDevice);
+  rotated_ = backend.allocate(sizes.rotated, Memory::kDevice);
   images_ = backend.allocate(sizes.images, Memory::kDevice);
   phase_terms_ = backend.allocate(sizes.phase_terms, Memory::kDevice);
   attenuation_ = backend.allocate(sizes.attenuation, Memory::kDevice);
@@ -88,8 +98,9 @@ FrameCorrector::FrameCorrector(Backend& backend, Queue& queue, FilterSpec const&
 std::size_t FrameCorrector::device_bytes(Backend const& backend, FilterSpec const& spec,
                                          int frames) {
   Sizes const sizes(spec, frames);
-  return sizes.unbinned + sizes.planes + sizes.air_levels + sizes.images + sizes.phase_terms +
-         sizes.attenuation + (sizes.images > 0 ? backend.fft_work_bytes(fft_of(sizes.padded)) : 0);
+  return sizes.unbinned + sizes.planes + sizes.air_levels + sizes.rotated + sizes.images +
+         sizes.phase_terms + sizes.attenuation +
+         (sizes.images > 0 ? backend.fft_work_bytes(fft_of(sizes.padded)) : 0);
 }
 
 float FrameCorrector::limit(FilterSpec const& spec) {
@@ -98,14 +109,15 @@ float FrameCorrector::limit(FilterSpec const& spec) {
 }
 
 float* FrameCorrector::apply(FilterSpec const& spec, Calibration const* calibration,
-                             std::span<void const* const> frames) {
+                             std::span<FilterItem const> frames) {
   auto const [first_row, first_column, rows, columns, factor] = plane_sampling(spec);
   int const count = static_cast<int>(frames.size());
   int const before = first_row - spec.raw_first_row;
   int const above = std::min(spec.halo_rows(), before) / factor;
   int const below = std::min(spec.halo_rows(), spec.raw.rows - before - rows * factor) / factor;
-  LevelledPlanes const planes = transmission(spec, calibration, frames, before - above * factor,
-                                             {count, above + rows + below, columns});
+  LevelledPlanes planes = transmission(spec, calibration, frames, before - above * factor,
+                                       {count, above + rows + below, columns});
+  if (spec.corrections.rotation) planes = rotated(spec, planes, first_row - above * factor);
 
   Extent3 const padded{ceil_div(count, 2), padded_.rows, padded_.columns};
   Complex* const images = padded.count() > 0 ? images_.as<Complex>() : nullptr;
@@ -124,32 +136,33 @@ float* FrameCorrector::apply(FilterSpec const& spec, Calibration const* calibrat
 }
 
 LevelledPlanes FrameCorrector::transmission(FilterSpec const& spec, Calibration const* calibration,
-                                            std::span<void const* const> frames, int first_row,
+                                            std::span<FilterItem const> frames, int first_row,
                                             Extent3 shape) {
   FrameCorrections const& corrections = spec.corrections;
   int const factor = plane_sampling(spec).factor;
   bool const dezing = corrections.zinger_reach > 0;
   bool const direct = factor == 1 && !dezing;
-  auto const* pixels = corrections.flat_correction && calibration != nullptr
-                           ? static_cast<PixelCalibration const*>(calibration->pixels())
-                           : nullptr;
+  FlatBlend const& blend = frames.front().flats;
+  ReferencePixels const earlier =
+      reference_pixels(corrections, blend.earlier != nullptr ? blend.earlier : calibration);
+  PixelCalibration const* const pixels = earlier.calibration;
   std::int64_t const first_pixel =
       std::int64_t{first_row} * spec.raw.columns + spec.sampling.first_column;
   ZingerLevel const level{static_cast<float>(corrections.zinger_counts)};
 
   with_raw_type(spec.raw.dtype, [&]<class Raw>(Raw) {
-    Transmission<Raw> kernel{.calibration = pixels,
+    Transmission<Raw> kernel{.earlier = earlier,
+                             .later = reference_pixels(corrections, blend.later),
                              .level = level,
                              .transmission = direct ? planes_.as<float>() : unbinned_.as<float>(),
                              .shape = {shape.slices, shape.rows * factor, shape.columns * factor},
                              .first_pixel = first_pixel,
                              .raw_columns = spec.raw.columns,
                              .marker_pixels = spec.marker_pixels};
-    if (dezing && pixels != nullptr) {
-      kernel.spikes = calibration->spikes();
-      kernel.shares = {1.0f / std::max(1, calibration->darks()), 1.0f / calibration->flats()};
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      kernel.frames[i] = frames[i].raw;
+      kernel.shares[i] = frames[i].flats.share;
     }
-    std::ranges::copy(frames, kernel.frames.begin());
     queue_.map(kernel.shape, kernel);
   });
   if (!direct) {
@@ -169,6 +182,19 @@ LevelledPlanes FrameCorrector::transmission(FilterSpec const& spec, Calibration 
                          reads_right, air_levels_.as<float>()});
   }
   return planes;
+}
+
+LevelledPlanes FrameCorrector::rotated(FilterSpec const& spec, LevelledPlanes const& planes,
+                                       int first_row) {
+  auto const [angle, pivot_row, pivot_column] = spec.corrections.rotation.value();
+  auto const binned = [factor = plane_sampling(spec).factor](double from_first) {
+    return static_cast<float>((from_first + 0.5) / factor - 0.5);
+  };
+  queue_.map(planes.shape, RotatePlanes{planes, rotated_.as<float>(), binned(pivot_row - first_row),
+                                        binned(pivot_column - spec.sampling.first_column),
+                                        static_cast<float>(std::sin(angle)),
+                                        static_cast<float>(1 - std::cos(angle))});
+  return {rotated_.as<float>(), planes.shape, nullptr, planes.air};
 }
 
 }  // namespace halfturn

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "pipeline/backend/backend.h"
-#include "pipeline/preprocess/calibration.h"
+#include "pipeline/preprocess/filter_item.h"
 #include "pipeline/preprocess/filter_spec.h"
 
 namespace halfturn {
@@ -21,21 +21,25 @@ class FrameCorrector {
   /// The magnitude to which attenuation is clamped.
   static float limit(FilterSpec const& spec);
 
-  /// Enqueues a power of two of frames. `spec` is the constructor's, or that moved to other rows.
-  /// Gives device memory, `[frame][row][column]` of the sampling, which the next call overwrites.
+  /// Enqueues a power of two of frames, which lie between the same flats. `spec` is the
+  /// constructor's, or that moved to other rows. Gives device memory, `[frame][row][column]` of the
+  /// sampling, which the next call overwrites.
   float* apply(FilterSpec const& spec, Calibration const* calibration,
-               std::span<void const* const> frames);
+               std::span<FilterItem const> frames);
 
  private:
   /// The planes have `shape`, and begin at raw row `first_row` of the frames.
   LevelledPlanes transmission(FilterSpec const& spec, Calibration const* calibration,
-                              std::span<void const* const> frames, int first_row, Extent3 shape);
+                              std::span<FilterItem const> frames, int first_row, Extent3 shape);
+  /// `first_row` is the detector's.
+  LevelledPlanes rotated(FilterSpec const& spec, LevelledPlanes const& planes, int first_row);
 
   Queue& queue_;
   Extent3 padded_;
   Buffer unbinned_;
   Buffer planes_;
   Buffer air_levels_;
+  Buffer rotated_;
   Buffer images_;
   Buffer phase_terms_;
   Buffer attenuation_;

@@ -16,6 +16,7 @@ std::size_t plane_pixels(FilterSpec const& spec) {
 
 RunningStripes::RunningStripes(Backend& backend, Queue& queue, FilterSpec const& spec)
     : queue_(queue),
+      plane_{1, spec.sampling.rows, spec.sampling.columns},
       memory_(spec.stripes.running_views),
       reach_(stripe_reach(spec)),
       planes_(backend.allocate(device_bytes(spec), Memory::kDevice)) {
@@ -29,19 +30,36 @@ std::size_t RunningStripes::device_bytes(FilterSpec const& spec) {
   return sizeof(float) * (2 * plane_pixels(spec) + stripe_reach(spec) + 1);
 }
 
-void RunningStripes::apply(float* attenuation, Extent3 shape) {
-  Extent3 const plane{1, shape.rows, shape.columns};
-  Sinograms const frames{attenuation, shape};
-  Sinograms const mean{planes_.as<float>(), plane};
-  float* const stripes = mean.values + plane.count();
-  queue_.map(plane, AddToMean{frames, mean.values, seen_, memory_});
-  stale_ += shape.slices;
-  if (stale_ > seen_ / 16) {  // Until then, the mean has hardly changed.
-    queue_.map(plane, RowDetail{mean, stripes + plane.count(), reach_, stripes});
-    stale_ = 0;
+void RunningStripes::set_mode(RingMode mode) {
+  if (mode == mode_) return;
+  if (mode_ == RingMode::kLesson && seen_ > 0) take_stripes();
+  if (mode == RingMode::kLesson) forget();
+  mode_ = mode;
+}
+
+void RunningStripes::take_stripes() {
+  Sinograms const mean{planes_.as<float>(), plane_};
+  float* const stripes = mean.values + plane_.count();
+  queue_.map(plane_, RowDetail{mean, stripes + plane_.count(), reach_, stripes});
+  stale_ = 0;
+}
+
+void RunningStripes::apply(float* attenuation, std::span<FilterItem const> items) {
+  Sinograms const frames{attenuation,
+                         {static_cast<int>(items.size()), plane_.rows, plane_.columns}};
+  bool const first = seen_ == 0;
+  AddToMean add{frames, planes_.as<float>(), first, {}};
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (items[i].blocked) continue;
+    seen_ = mode_ == RingMode::kLesson ? seen_ + 1 : std::min(seen_ + 1, memory_);
+    stale_ = std::min(stale_ + 1, memory_);
+    add.weights[i] = 1.0f / seen_;
   }
-  seen_ = std::min(memory_, seen_ + shape.slices);
-  queue_.map(shape, SubtractProfile{frames, stripes});
+  queue_.map(plane_, add);
+  if (mode_ == RingMode::kLesson) return;
+  // Until a sixteenth of the mean is new, it has hardly changed.
+  if (first || (mode_ == RingMode::kFollow && stale_ > seen_ / 16)) take_stripes();
+  queue_.map(frames.shape, SubtractProfile{frames, add.mean + plane_.count()});
 }
 
 }  // namespace halfturn

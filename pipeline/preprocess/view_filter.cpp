@@ -60,6 +60,15 @@ int frames_at_once(FilterSpec const& spec, int pass_frames) {
   return std::max(pass_frames, spec.corrections.phase_method == PhaseMethod::kNone ? 1 : 2);
 }
 
+/// The first items: a power of two of them, up to `most`, that lie between the same flats.
+std::span<FilterItem const> alike(std::span<FilterItem const> items, std::size_t most) {
+  items = items.first(std::min(items.size(), most));
+  auto const other = std::ranges::find_if(items, [&](FilterItem const& item) {
+    return item.flats.earlier != items[0].flats.earlier || item.flats.later != items[0].flats.later;
+  });
+  return items.first(std::bit_floor<std::size_t>(other - items.begin()));
+}
+
 FilterSpec validated(FilterSpec const& spec) {
   auto const [first_row, first_column, rows, columns, factor] = spec.sampling;
   if (factor < 1 || rows < 1 || columns < 1 || first_column < 0 || first_row < spec.raw_first_row ||
@@ -119,7 +128,7 @@ void ViewFilter::move_to(int raw_first_row, int first_row) {
   moved.raw_first_row = raw_first_row;
   moved.sampling.first_row = first_row;
   spec_ = validated(moved);
-  forget();
+  if (running_) running_->forget();
 }
 
 template <class Pass>
@@ -143,24 +152,21 @@ void ViewFilter::apply(Calibration const* calibration, std::span<FilterItem cons
          calibration->rows(), calibration->columns(), spec_.raw.rows, spec_.raw.columns);
   }
   while (!items.empty()) {
-    int const frames = static_cast<int>(
-        std::min<std::size_t>(std::bit_floor(items.size()), frames_at_once(spec_, pass_frames_)));
-    std::array<void const*, kMaxPassFrames> raw{};
+    auto const some = alike(items, frames_at_once(spec_, pass_frames_));
+    items = items.subspan(some.size());
+    int const frames = static_cast<int>(some.size());
     std::array<void*, kMaxPassFrames> views{};
-    for (int i = 0; i < frames; ++i) {
-      raw[i] = items[i].raw;
-      views[i] = items[i].view;
-    }
-    float* const corrected =
-        corrector_ ? corrector_->apply(spec_, calibration, std::span(raw).first(frames)) : nullptr;
+    std::ranges::transform(some, views.begin(), &FilterItem::view);
+    float* const corrected = corrector_ ? corrector_->apply(spec_, calibration, some) : nullptr;
     Extent3 const whole{frames, spec_.sampling.rows, spec_.sampling.columns};
-    if (running_) running_->apply(corrected, whole);
+    if (running_) running_->apply(corrected, some);
+    if (running_ && running_->mode() == RingMode::kLesson) continue;
     in_passes(frames, [&](int first, int group, Extent3 shape) {
       auto* attenuation = attenuation_.as<float>();
       if (corrected != nullptr) {  // A pass has either one frame or all their rows.
         attenuation = corrected + whole.offset({first, group * kGroupRows, 0});
       } else {
-        normalise(*calibration, items.subspan(first), group, shape);
+        normalise(*calibration, some.subspan(first), group, shape);
       }
       auto const to = std::span(views).subspan(first, shape.slices);
       if (spec_.needs_sinograms()) {
@@ -175,7 +181,6 @@ void ViewFilter::apply(Calibration const* calibration, std::span<FilterItem cons
         filter_and_store(attenuation, to, group, shape);
       }
     });
-    items = items.subspan(frames);
   }
 }
 

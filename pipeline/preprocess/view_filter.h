@@ -12,13 +12,6 @@
 
 namespace halfturn {
 
-/// One frame to filter, and where its view goes. Both are device memory.
-struct FilterItem {
-  void const* raw = nullptr;
-  void* view = nullptr;  ///< `layout().bytes()` long.
-  Pose pose{};           ///< A cone beam's weights need it.
-};
-
 /// Turns raw frames into filtered views: crop, flat-field correction, bad pixels, binning, the
 /// corrections, minus log and the padded ramp filter. It owns scratch memory, so it serves one
 /// queue, and must outlive the work that it has queued.
@@ -35,9 +28,9 @@ class ViewFilter {
   /// For later frames: the raw band and the sampling begin at these detector rows instead.
   void move_to(int raw_first_row, int first_row);
 
-  /// Later frames are of another scan or calibration: the running ring estimate begins again.
-  void forget() {
-    if (running_) running_->forget();
+  /// For later frames. It matters only where stripes are removed by the running estimate.
+  void set_ring_mode(RingMode mode) {
+    if (running_) running_->set_mode(mode);
   }
 
   /// Enqueues any number of frames. `calibration` has the shape of `spec().raw`, and may be null

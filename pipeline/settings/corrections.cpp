@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "pipeline/core/error.h"
+#include "pipeline/settings/mask_text.h"
 #include "pipeline/settings/rows.h"
 
 namespace halfturn {
@@ -22,6 +23,27 @@ constexpr std::array<std::string_view, 5> kStripeMethodNames{"none", "fw", "ti",
 constexpr std::array<std::string_view, 4> kWaveletNames{"haar", "db5", "sym5", "sym16"};
 
 constexpr double kKevMicrometres = 1.239841984e-3;  // A photon's energy times its wavelength.
+
+template <StripeMethod... Methods>
+bool removes_stripes_by(Settings const& settings) {
+  return ((settings.stripe_method == Methods) || ...);
+}
+
+constexpr SettingNeed kFlats{"flat-correction",
+                             [](Settings const& all) { return all.flat_correction; }};
+constexpr SettingNeed kDezinger{"dezinger", [](Settings const& all) { return all.dezinger > 0; }};
+constexpr SettingNeed kPhase{
+    "retrieve-phase-method",
+    [](Settings const& all) { return all.phase_method != PhaseMethod::kNone; },
+    /*comes_first=*/true};
+constexpr SettingNeed kTi{
+    "remove-stripe-method ti, running or vo-all",
+    removes_stripes_by<StripeMethod::kTitarenko, StripeMethod::kRunning, StripeMethod::kVo>};
+constexpr SettingNeed kFw{"remove-stripe-method fw",
+                          removes_stripes_by<StripeMethod::kWaveletFourier>};
+constexpr SettingNeed kVo{"remove-stripe-method vo-all", removes_stripes_by<StripeMethod::kVo>};
+constexpr SettingNeed kRunning{"remove-stripe-method running",
+                               removes_stripes_by<StripeMethod::kRunning>};
 
 std::string print_ranges(std::vector<AngleRange> const& ranges) {
   std::vector<std::string> parts;
@@ -60,6 +82,17 @@ SettingInfo blocked_views_row() {
                 SettingValue const& value) { to.blocked_views = read_ranges(value); }};
 }
 
+SettingInfo masked_pixels_row() {
+  return rows::make(
+      {"masked-pixels", "",
+       "Raw pixels to fill from their neighbours, as rows and columns with exclusive ends, such as "
+       "12,40;0:512,1030:1040."},
+      SettingType::kText, &Settings::masked_pixels, print_mask, [](SettingValue const& value) {
+        auto const* text = std::get_if<std::string>(&value);
+        return read_mask(text != nullptr ? *text : "a number");
+      });
+}
+
 void validate_phase(Settings const& settings) {
   auto const require = [](bool given, std::string_view name) {
     if (!given) fail(ErrorCode::kInvalidArgument, "retrieve-phase-method needs {}", name);
@@ -96,14 +129,26 @@ std::vector<SettingInfo> correction_rows() {
            {"minus-log", "",
             "False for frames that are attenuation already. They need no darks or flats, but any "
             "that come are used."}),
+      only_with(kFlats,
+                flag(&Settings::flat_linear, {"flat-linear", "",
+                                              "Interpolates each view's flat between the series "
+                                              "before it and the series after it."})),
+      masked_pixels_row(),
+      number(&Settings::rotate_proj_angle_deg, {-45, 45},
+             {"rotate-proj-angle", "degrees",
+              "Turns frames anticlockwise about the detector's middle, to make a tilted rotation "
+              "axis upright. rotation-axis is then a column of the turned frames."}),
       integer(&Settings::dezinger, {0, 7},
               {"dezinger", "pixels",
                "Replaces zingers by the median of a square this wide (3, 5 or 7; even widths are "
                "rounded up), and takes them out of darks and flats. 0 is off."}),
-      number(&Settings::dezinger_threshold, {1e-6, 1e12},
-             {"dezinger-threshold", "counts",
-              "How far above the median a zinger is. Not set: 5% of the open beam, and well above "
-              "the noise."}),
+      only_with(
+          kDezinger,
+          number(
+              &Settings::dezinger_threshold, {1e-6, 1e12},
+              {"dezinger-threshold", "counts",
+               "How far above the median a zinger is. Not set: 5% of the open beam, and well above "
+               "the noise."})),
       integer(&Settings::air_columns, {0, 1e6},
               {"air-columns", "columns",
                "This many raw columns at each end of the crop see only air. Each row is scaled to "
@@ -115,34 +160,46 @@ std::vector<SettingInfo> correction_rows() {
       number(&Settings::energy_kev, {0.01, 1e4}, {"energy", "keV", "Of the photons."}),
       number(&Settings::propagation_distance_mm, {1e-6, 1e6},
              {"propagation-distance", "millimetres", "From the sample to the detector."}),
-      number(&Settings::delta_beta, {1e-3, 1e6},
-             {"retrieve-phase-delta-beta", "", "The sample's delta / beta. More is smoother."}),
-      number(&Settings::phase_alpha, {1e-9, 100},
-             {"retrieve-phase-alpha", "",
-              "TomocuPy's and TomoPy's parameter instead: delta / beta = 1 / (4 pi^2 alpha)."}),
+      only_with(kPhase, number(&Settings::delta_beta, {1e-3, 1e6},
+                               {"retrieve-phase-delta-beta", "",
+                                "The sample's delta / beta. More is smoother."})),
+      only_with(
+          kPhase,
+          number(
+              &Settings::phase_alpha, {1e-9, 100},
+              {"retrieve-phase-alpha", "",
+               "TomocuPy's and TomoPy's parameter instead: delta / beta = 1 / (4 pi^2 alpha)."})),
       choice(&Settings::stripe_method, StripeMethod{}, kStripeMethodNames,
              {"remove-stripe-method", "",
               "Removes rings by wavelets and Fourier (fw), after Titarenko (ti), or after Vo "
               "(vo-all), which is slowest, and alone mends dead pixels. running is ti on a running "
               "mean, frame by frame."}),
-      number(&Settings::ti_beta, {1e-3, 0.99},
-             {"ti-beta", "",
-              "For ti, running and vo-all. Less removes wider rings: up to about 1 / (2 beta) "
-              "pixels."}),
-      number(
-          &Settings::fw_sigma, {0.1, 16},
-          {"fw-sigma", "cycles", "How often in a scan a stripe may vary, and still be removed."}),
-      integer(&Settings::fw_level, {1, 10},
-              {"fw-level", "", "Removes rings up to about 2 to this power pixels wide."}),
-      choice(&Settings::fw_filter, Wavelet{}, kWaveletNames, {"fw-filter", "", "The wavelet."}),
-      number(&Settings::vo_snr, {0.1, 100},
-             {"vo-all-snr", "", "How far a dead column or a large stripe must stand out."}),
-      integer(&Settings::vo_large_size, {3, 255},
-              {"vo-all-la-size", "pixels", "The width of the median from which those stand out."}),
-      integer(&Settings::vo_small_size, {1, 255},
-              {"vo-all-sm-size", "pixels", "The width of the median among sorted columns."}),
-      integer(&Settings::running_views, {2, 1e6},
-              {"running-views", "views", "How many views the running mean of a daemon remembers."}),
+      only_with(
+          kTi,
+          number(&Settings::ti_beta, {1e-3, 0.99},
+                 {"ti-beta", "",
+                  "For ti, running and vo-all. Less removes wider rings: up to about 1 / (2 beta) "
+                  "pixels."})),
+      only_with(kFw, number(&Settings::fw_sigma, {0.1, 16},
+                            {"fw-sigma", "cycles",
+                             "How often in a scan a stripe may vary, and still be removed."})),
+      only_with(
+          kFw, integer(&Settings::fw_level, {1, 10},
+                       {"fw-level", "", "Removes rings up to about 2 to this power pixels wide."})),
+      only_with(kFw, choice(&Settings::fw_filter, Wavelet{}, kWaveletNames,
+                            {"fw-filter", "", "The wavelet."})),
+      only_with(kVo, number(&Settings::vo_snr, {0.1, 100},
+                            {"vo-all-snr", "",
+                             "How far a dead column or a large stripe must stand out."})),
+      only_with(kVo, integer(&Settings::vo_large_size, {3, 255},
+                             {"vo-all-la-size", "pixels",
+                              "The width of the median from which those stand out."})),
+      only_with(kVo, integer(&Settings::vo_small_size, {1, 255},
+                             {"vo-all-sm-size", "pixels",
+                              "The width of the median among sorted columns."})),
+      only_with(kRunning, integer(&Settings::running_views, {2, 1e6},
+                                  {"running-views", "views",
+                                   "How many views the running mean of a daemon remembers."})),
   };
 }
 
@@ -160,42 +217,28 @@ void validate_corrections(Settings const& settings) {
   needs_log(settings.dezinger > 0, "dezinger");
   needs_log(settings.air_columns > 0, "air-columns");
   needs_log(phase, "retrieve-phase-method");
+  if (!settings.masked_pixels.boxes.empty() && !(settings.flat_correction && settings.minus_log)) {
+    fail(ErrorCode::kInvalidArgument,
+         "masked-pixels is a part of flat-field correction, so it needs flat-correction and "
+         "minus-log. In frames that are corrected already, NaN masks a pixel");
+  }
 }
 
-std::vector<std::string> idle_settings(Settings const& settings) {
-  Settings const defaults;
-  std::vector<std::string> found;
-  auto const check = [&](bool on, std::string_view needs,
-                         std::initializer_list<std::string_view> names) {
-    for (std::string_view const name : names) {
-      if (on || find_setting(name).get(settings) == find_setting(name).get(defaults)) continue;
-      found.push_back(fmt::format("{} has no effect without {}", name, needs));
-    }
-  };
-  if (settings == defaults) return found;
-  check(settings.dezinger > 0, "dezinger", {"dezinger-threshold"});
-  check(settings.phase_method != PhaseMethod::kNone, "retrieve-phase-method",
-        {"retrieve-phase-delta-beta", "retrieve-phase-alpha"});
-  bool const running = settings.stripe_method == StripeMethod::kRunning;
-  check(running, "remove-stripe-method running", {"running-views"});
-  check(running || settings.stripe_method == StripeMethod::kTitarenko ||
-            settings.stripe_method == StripeMethod::kVo,
-        "remove-stripe-method ti, running or vo-all", {"ti-beta"});
-  check(settings.stripe_method == StripeMethod::kWaveletFourier, "remove-stripe-method fw",
-        {"fw-sigma", "fw-level", "fw-filter"});
-  check(settings.stripe_method == StripeMethod::kVo, "remove-stripe-method vo-all",
-        {"vo-all-snr", "vo-all-la-size", "vo-all-sm-size"});
-  return found;
-}
-
-FrameCorrections frame_corrections(Settings const& settings, Sampling const& sampling) {
+FrameCorrections frame_corrections(Settings const& settings, FrameFormat const& format,
+                                   Sampling const& sampling) {
+  require_fit(settings.masked_pixels, format);
   FrameCorrections corrections{
       .flat_correction = settings.flat_correction,
       .minus_log = settings.minus_log,
       .zinger_reach = settings.dezinger / 2,
       .zinger_counts = settings.dezinger > 0 ? settings.dezinger_threshold.value_or(0) : 0,
       .air_columns = settings.air_columns,
-      .phase_method = settings.phase_method};
+      .phase_method = settings.phase_method,
+      .flat_linear = settings.flat_linear && settings.flat_correction};
+  if (settings.rotate_proj_angle_deg != 0) {
+    corrections.rotation = {to_radians(settings.rotate_proj_angle_deg), (format.rows - 1) / 2.0,
+                            (format.columns - 1) / 2.0};
+  }
   if (2 * ceil_div(settings.air_columns, sampling.factor) >= sampling.columns) {
     fail(ErrorCode::kInvalidArgument, "air-columns is {} at each end, but only {} are in use",
          settings.air_columns, sampling.columns * sampling.factor);

@@ -57,7 +57,7 @@ ResolvedSettings resolve(Settings const& settings, FrameFormat const& format,
                     .filter = settings.fbp_filter,
                     .precision = settings.precision.value_or(default_precision),
                     .marker_pixels = settings.marker_pixels,
-                    .corrections = frame_corrections(settings, sampling),
+                    .corrections = frame_corrections(settings, format, sampling),
                     .stripes = stripe_spec(settings)};
   int size = sampling.columns;
   if (offset) {

@@ -91,6 +91,25 @@ std::vector<float> profile(int count, double edge) {
   return values;
 }
 
+std::vector<float> propagated(std::vector<float> const& transmission, int rows, int columns,
+                              double length) {
+  auto const at = [&](int row, int column) {
+    return transmission[std::int64_t{std::clamp(row, 0, rows - 1)} * columns +
+                        std::clamp(column, 0, columns - 1)];
+  };
+  auto const strength = static_cast<float>(length * length);
+  std::vector<float> intensity;
+  intensity.reserve(transmission.size());
+  for (int r = 0; r < rows; ++r) {
+    for (int c = 0; c < columns; ++c) {
+      float const laplacian =
+          at(r - 1, c) + at(r + 1, c) + at(r, c - 1) + at(r, c + 1) - 4 * at(r, c);
+      intensity.push_back(std::max(0.0f, at(r, c) - strength * laplacian));
+    }
+  }
+  return intensity;
+}
+
 void validate(int rows, int columns, CameraOptions const& options) {
   auto const require = [](bool holds, char const* what) {
     if (!holds) fail(ErrorCode::kInvalidArgument, "{}", what);
@@ -103,6 +122,7 @@ void validate(int rows, int columns, CameraOptions const& options) {
           "vignetting must be from 0 to below 1");
   require(options.ring_gain >= 0 && options.ring_gain <= 1, "ring gain must be from 0 to 1");
   require(options.zingers >= 0 && options.zingers <= 1, "zingers must be from 0 to 1");
+  require(options.fringes >= 0 && options.fringes <= 100, "fringes must be from 0 to 100");
   if (options.flat_counts > largest_count(options.dtype)) {
     fail(ErrorCode::kInvalidArgument, "flat counts of {} do not fit {} pixels", options.flat_counts,
          name_of(options.dtype));
@@ -136,10 +156,13 @@ void Camera::projection(std::span<float const> line_integrals, double beam, std:
     fail(ErrorCode::kInvalidArgument, "{} values are no projection of {} x {} pixels",
          line_integrals.size(), rows_, columns_);
   }
-  expose(line_integrals, beam, serial, pixels);
+  std::vector<float> passed(line_integrals.size());
+  std::ranges::transform(line_integrals, passed.begin(), [](float sum) { return std::exp(-sum); });
+  if (options_.fringes > 0) passed = propagated(passed, rows_, columns_, options_.fringes);
+  expose(passed, beam, serial, pixels);
 }
 
-void Camera::expose(std::span<float const> line_integrals, double beam, std::uint64_t serial,
+void Camera::expose(std::span<float const> transmission, double beam, std::uint64_t serial,
                     std::byte* pixels) const {
   Random random(seed_, serial);
   auto const dark = static_cast<float>(options_.dark_counts);
@@ -149,13 +172,13 @@ void Camera::expose(std::span<float const> line_integrals, double beam, std::uin
     if (options_.zingers <= 0) return std::numeric_limits<double>::infinity();
     return std::floor(std::log(random.uniform()) / std::log1p(-options_.zingers));
   };
-  std::vector<float> const& gains = line_integrals.empty() ? flat_profile_ : projection_profile_;
+  std::vector<float> const& gains = transmission.empty() ? flat_profile_ : projection_profile_;
   std::vector<float> counts(columns_);
   double next_zinger = pixels_to_next_zinger();
   for (int row = 0; row < rows_; ++row) {
     std::int64_t const first = std::int64_t{row} * columns_;
     for (int column = 0; column < columns_; ++column) {
-      float const passed = line_integrals.empty() ? 1 : std::exp(-line_integrals[first + column]);
+      float const passed = transmission.empty() ? 1 : transmission[first + column];
       counts[column] = dark + full * row_profile_[row] * gains[column] * passed;
     }
     if (options_.noise) {

@@ -19,6 +19,9 @@ struct CameraOptions {
   /// The spread (one sigma) of column gains that flats do not show, which therefore draw rings.
   double ring_gain = 0;
   double zingers = 0;  ///< The share of the pixels of each frame that read six times the flat.
+  /// The length L, in pixels, of the fringes that a short propagation draws at edges. To first
+  /// order, transmission T becomes T - L^2 Laplacian(T).
+  double fringes = 0;
 };
 
 /// Turns attenuation into counts. Counts stop one short of an integer type's largest value, which
@@ -37,7 +40,8 @@ class Camera {
                   std::byte* pixels) const;
 
  private:
-  void expose(std::span<float const> line_integrals, double beam, std::uint64_t serial,
+  /// Empty `transmission`: the open beam.
+  void expose(std::span<float const> transmission, double beam, std::uint64_t serial,
               std::byte* pixels) const;
 
   int rows_;

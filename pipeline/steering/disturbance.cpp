@@ -4,19 +4,18 @@
 
 #include <algorithm>
 
+#include "pipeline/engine/references.h"
+
 namespace halfturn {
 namespace {
 
-/// A view is dark below this share of the flat, or this share of its half-turn's brightest view.
-constexpr float kDarkOfFlat = 0.003f;
-constexpr float kDarkOfBrightest = 0.05f;
 constexpr float kBeamChangeFactor = 2;
 
 }  // namespace
 
 std::optional<Disturbance> spoilt(Snapshot const& snapshot) {
   auto const [darkest, brightest] = std::ranges::minmax(snapshot.transmissions);
-  if (darkest < std::max(kDarkOfFlat, kDarkOfBrightest * brightest)) {
+  if (BeamLevels::shows_no_beam(darkest, brightest)) {
     return Disturbance{"beam_loss", "the beam was lost"};
   }
   if (double const coverage = snapshot.provenance.coverage; coverage < kCoverageFloor) {

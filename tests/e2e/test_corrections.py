@@ -28,6 +28,7 @@ from support.samples import (
 from support.steering import BALL, logged_events, stream_with_ball
 
 EXACT = ("--precision", "float32", "--reconstruction-algorithm", "linerec")
+SAME = 1e-4 if BACKEND == "cpu" else 1e-2
 PHASE = ("--retrieve-phase-method", "paganin", "--energy", 20, "--propagation-distance", 50)
 
 
@@ -121,41 +122,56 @@ def test_dezinger_spares_noise_and_fine_bright_lines(recon, random, scan):
 # Phase retrieval
 
 
-def fresnel_scan(discs, columns, pixel_um, delta_beta):
-    """A wave through one material, propagated over 50 mm at 20 keV on a grid four times finer."""
+PROPAGATED = [(10, 5, 90, 1e-4), (-30, 30, 25, -1e-4), (40, -20, 15, -0.5e-4)]
+OPTICS = (*PHASE[2:], "--retrieve-phase-delta-beta", 500)
+
+
+def fresnel_scan(blur=0):
+    """A wave through one material, propagated over 50 mm at 20 keV on a grid four times finer than
+    the 256 pixels of 3 um. `blur` is the full width of the detector's point spread, in pixels."""
     angles = np.arange(180)
-    fine = [(4 * x, 4 * y, 4 * r, mu / 4) for x, y, r, mu in discs]
-    integrals = line_integrals(fine, angles, 4 * columns, (4 * columns - 1) / 2)
-    wave = np.exp(-integrals / 2 * (1 + 1j * delta_beta))
-    f = np.fft.fftfreq(4 * columns, pixel_um / 4)
+    fine = [(4 * x, 4 * y, 4 * r, mu / 4) for x, y, r, mu in PROPAGATED]
+    wave = np.exp(-line_integrals(fine, angles, 1024, 511.5) / 2 * (1 + 500j))
+    f = np.fft.fftfreq(1024, 3 / 4)
     wave = np.fft.ifft(np.fft.fft(wave) * np.exp(-1j * np.pi * (1.23984e-3 / 20) * 50e3 * f**2))
-    intensity = (abs(wave) ** 2).reshape(180, 1, columns, 4).mean(axis=3).repeat(4, axis=1)
-    return as_floats(intensity, angles, (columns - 1) / 2)
+    spread = np.exp(-2 * (np.pi * f * 3 * blur / 2.355) ** 2)
+    intensity = np.fft.ifft(np.fft.fft(abs(wave) ** 2) * spread).real
+    return as_floats(intensity.reshape(180, 1, 256, 4).mean(axis=3).repeat(4, axis=1), angles, 127.5)
+
+
+def propagated_object(binning):
+    n = 256 >> binning
+    return disc_slice(PROPAGATED, 256).reshape(n, 1 << binning, n, -1).mean((1, 3)) / 3e-3
 
 
 @pytest.mark.parametrize("binning", [0, 1])
 @pytest.mark.parametrize("method", ["paganin", "Gpaganin"])
 def test_paganin_recovers_a_propagated_object(recon, method, binning):
-    discs = [(10, 5, 90, 1e-4), (-30, 30, 25, -1e-4), (40, -20, 15, -0.5e-4)]
-    scan = fresnel_scan(discs, 256, 3.0, 500)
+    scan = fresnel_scan(blur=1)
     common = ("--pixel-size", 3, "--binning", binning, *EXACT)
-    contact = as_floats(
-        np.exp(-line_integrals(discs, scan.angles, 256, scan.axis))[:, None].repeat(4, 1),
-        scan.angles,
-        scan.axis,
-    )
-    expected = recon(contact, *common)
-    phase = ("--retrieve-phase-method", method, *PHASE[2:], "--retrieve-phase-delta-beta", 500)
-    volume = recon(scan, *common, *phase)
-    true = (
-        disc_slice(discs, 256).reshape(256 >> binning, 1 << binning, -1, 1 << binning).mean((1, 3))
-        / 3e-3
-    )
-    before, after = error(recon(scan, *common), expected), error(volume, expected)
-    print(f"{before:.3f} -> {after:.4f}; against the object {error(volume[0], true):.4f}")
-    save_picture(f"{method}-{binning}", volume[0], expected[0])
+    true = propagated_object(binning)
+    image = recon(scan, *common, "--retrieve-phase-method", method, *OPTICS)[0]
+    before, after = error(recon(scan, *common)[0], true), error(image, true)
+    print(f"{before:.3f} -> {after:.4f}")
+    save_picture(f"{method}-{binning}", image, true)
     assert before > 0.5
     assert after < 0.05
+
+
+@pytest.mark.parametrize("binning", [0, 1])
+@pytest.mark.parametrize("method", ["paganin", "Gpaganin"])
+def test_paganin_on_aliased_fringes_is_near_pure_absorption(recon, method, binning):
+    """With no blur at all, fringes of 1.8 um alias in pixels of 3, and leave streaks."""
+    scan = fresnel_scan()
+    common = ("--pixel-size", 3, "--binning", binning, *EXACT)
+    absorbed = np.exp(-line_integrals(PROPAGATED, scan.angles, 256, scan.axis))[:, None].repeat(4, 1)
+    expected = recon(as_floats(absorbed, scan.angles, scan.axis), *common)
+    volume = recon(scan, *common, "--retrieve-phase-method", method, *OPTICS)
+    true = propagated_object(binning)
+    print(f"{error(volume, expected):.4f}; against the object {error(volume[0], true):.4f}")
+    print(f"pure absorption against the object {error(expected[0], true):.4f}")
+    assert error(recon(scan, *common), expected) > 0.5
+    assert error(volume, expected) < 0.05
 
 
 def test_paganin_has_no_seam_between_bands_or_at_a_crop(tmp_path, random):
@@ -282,7 +298,7 @@ def test_dead_pixels_of_a_real_scan_leave_no_ring(recon, neutron_scan):
         assert now < 1.5 * usual < was / 10
 
 
-def test_the_running_estimate_works_live_and_begins_again_with_each_scan(lab, recon, random):
+def test_the_running_estimate_is_that_of_recon_for_each_scan(lab, recon, random):
     scan = scan_of(random_discs(random, 58), range(180), 128, 63.5, rows=2)
     clean = recon(scan)
     daemon = lab.serve("--remove-stripe-method", "running")
@@ -292,17 +308,27 @@ def test_the_running_estimate_works_live_and_begins_again_with_each_scan(lab, re
         daemon.detector.projections(ringed, scan=number)
         daemon.settle()
         live = daemon.volume().values
-        stored = recon(ringed, "--remove-stripe-method", "running")
-        print(
-            error(recon(ringed), clean),
-            error(live, clean),
-            error(stored, clean),
-            error(live, stored),
-        )
         assert error(live, clean) < error(recon(ringed), clean) / 2
-        assert error(live, stored) < 0.02
-    daemon.update(running_views=2)
-    assert error(daemon.volume().values, live) > 1e-3
+        assert error(live, recon(ringed, "--remove-stripe-method", "running")) < SAME
+
+
+def test_the_running_estimate_follows_rings_that_change_and_rests_on_recon(lab, recon, random):
+    scan = scan_of(random_discs(random, 58), range(1080), 128, 63.5, rows=2)
+    daemon = lab.serve("--remove-stripe-method", "running", "--running-views", 180)
+    daemon.detector.references(scan)
+    daemon.detector.projections(with_rings(scan, random), range(180))
+    daemon.settle()
+    daemon.volume()
+    ringed = with_rings(scan, random)
+    daemon.detector.projections(ringed, range(180, 1080))
+    daemon.settle()
+    clean, last = (
+        replace(one, projections=one.projections[-181:], angles=one.angles[-181:])
+        for one in (scan, ringed)
+    )
+    assert error(daemon.volume().values, recon(clean)) < error(recon(last), recon(clean)) / 2
+    stored = recon(last, "--remove-stripe-method", "running")
+    eventually(lambda: error(daemon.volume().values, stored) < SAME)
 
 
 def test_vo_removes_a_wide_stripe_that_ti_leaves(recon, random):
@@ -346,6 +372,10 @@ CHANGES = [
     ("--binning", 1, "--start-row", 3),
     ("--file-type", "double_fov", "--rotation-axis", 70),
     ("--rotation-axis", 50),
+    ("--rotate-proj-angle", 2),
+    ("--masked-pixels", "0:12,30:34"),
+    ("--remove-stripe-method", "running"),
+    ("--blocked-views", "[[2,2.5]]"),
     ("--remove-stripe-method", "none"),
 ]
 
@@ -355,13 +385,16 @@ def test_each_change_applies_to_the_held_data_as_recon_applies_it(lab, random):
     path = write_exchange(lab.folder / "scan.h5", scan)
     daemon = lab.serve("--window-span", 360)
     daemon.feed(scan)
+    config = lab.folder / "settings.toml"
     flags, last = {}, daemon.volume().values
     for change in CHANGES:
         flags.update(zip(change[::2], change[1::2], strict=True))
         daemon.cli("set", *change)
         live = daemon.volume().values
-        stored = Recon(path, *(word for pair in flags.items() for word in pair)).voxels
-        assert error(live, stored) < (1e-4 if BACKEND == "cpu" else 1e-2), change
+        # Unlike flags, a configuration file may keep the parameters of corrections that are off.
+        config.write_text("".join(f'{flag[2:]} = "{value}"\n' for flag, value in flags.items()))
+        stored = Recon(path, "--config", config).voxels
+        assert error(live, stored) < SAME, change
         assert live.shape != last.shape or error(live, last) > 1e-3, change
         last = live
 
@@ -378,7 +411,7 @@ def test_an_offset_turn_is_one_window_and_its_axis_is_found(lab, random):
     assert error(live.values, stored.voxels) < 1e-3
 
 
-@pytest.mark.parametrize("method", ["ti", "fw", "vo-all"])
+@pytest.mark.parametrize("method", ["ti", "fw", "vo-all", "running"])
 def test_a_monitor_sees_a_change_through_the_corrections_and_nothing_else(lab, random, method):
     daemon = lab.serve("--remove-stripe-method", method, "--dezinger", 3)
     daemon.cli("monitor", "add", "all")
@@ -389,18 +422,12 @@ def test_a_monitor_sees_a_change_through_the_corrections_and_nothing_else(lab, r
     assert centroid == pytest.approx(BALL, abs=1)
 
 
-def test_a_monitor_with_the_running_estimate_gets_a_warning(lab, scan):
-    daemon = lab.serve("--remove-stripe-method", "running")
-    assert not daemon.feed(scan).warnings
-    daemon.cli("monitor", "add", "all")
-    assert any("monitors can take" in text for text in daemon.feed(scan, scan=2).warnings)
-
-
 def test_a_refused_or_idle_setting_is_named(lab):
     daemon = lab.serve()
     message = refused("INVALID_ARGUMENT", daemon.update, retrieve_phase_method="paganin")
     assert "propagation-distance" in message
-    daemon.update(ti_beta=0.1)
+    daemon.update(remove_stripe_method="ti", ti_beta=0.1)
+    daemon.update(remove_stripe_method="none")
     assert "ti-beta has no effect" in daemon.status().warnings[0]
 
 

@@ -51,6 +51,88 @@ TEST_P(LiveCorrections, ShardsThatOverlapEnoughLeaveNoSeam) {
       HasSubstr("shards overlap by only 16"));
 }
 
+TEST_P(LiveCorrections, TurnedAndMaskedFramesLeaveNoSeamBetweenShards) {
+  use_shards(3);
+  options.shard_overlap_rows = 20;
+  options.settings.axis_mode = AxisMode::kManual;
+  options.settings.rotate_proj_angle_deg = 4;
+  options.settings.masked_pixels = {.boxes = {{10, 40, 20, 23}}};
+  Values const expected = volume_of_one_shard();
+  EXPECT_LT(distance(volume()->voxels, expected), 1e-4);
+}
+
+class RunningRings : public Rig {
+ protected:
+  RunningRings() {
+    use_detector({8, 64});
+    camera.ring_gain = 0.02;
+    options.settings = {.precision = DType::kFloat32, .stripe_method = StripeMethod::kRunning};
+  }
+
+  /// As from a detector: ingest sees a few frames at a time.
+  void stream(int first, int end) {
+    for (; first < end; first += 10) {
+      send_projections(first, first + 10);
+      engine().step();
+    }
+  }
+
+  double distance_from_ti() {
+    Values const running = slice();
+    set("remove-stripe-method", "ti");
+    return distance(running, slice());
+  }
+};
+HALFTURN_ON_EVERY_BACKEND(RunningRings);
+
+TEST_P(RunningRings, AreThoseOfTiOnceTheFirstSpanIsIn) {
+  set("blocked-views", "[[1,1.3]]");
+  send_references();
+  stream(0, 180);
+  EXPECT_LT(distance_from_ti(), kRounding);
+}
+
+TEST_P(RunningRings, FollowTheStream) {
+  send_references();
+  stream(0, 450);
+  EXPECT_THAT(distance_from_ti(), ::testing::AllOf(::testing::Gt(1e-3), ::testing::Lt(0.05)));
+}
+
+TEST_P(RunningRings, AreThoseOfTiAfterAnEnd) {
+  send_references();
+  stream(0, 450);
+  engine().end_scan({});
+  engine().step();
+  EXPECT_LT(distance_from_ti(), kRounding);
+}
+
+TEST_P(RunningRings, AreThoseOfTiInAPause) {
+  send_references();
+  stream(0, 450);
+  clock->advance(std::chrono::seconds(3));
+  engine().step();
+  EXPECT_LT(distance_from_ti(), kRounding);
+}
+
+TEST_P(RunningRings, StandStillWhileSpansAreCompared) {
+  for (int const watched_from : {0, 450}) {
+    scan = watched_from;
+    send_references();
+    stream(0, watched_from);
+    auto const spans = engine().watch_spans();
+    std::vector<Values> slices;
+    for (int end = watched_from + 90; slices.size() < 3; end += 90) {
+      stream(end - 90, end);
+      clock->advance(std::chrono::seconds(3));
+      engine().step();
+      if (auto const span = spans->next({})) {
+        slices.push_back(values_of(engine().slice({}, span->snapshot)));
+      }
+    }
+    EXPECT_LT(distance(slices[2], slices[0]), kRounding) << watched_from;
+  }
+}
+
 TEST_P(LiveCorrections, BlockedViewsOfAnOffsetScanAddNothingUnderRingRemoval) {
   options.settings.axis_mode = AxisMode::kManual;
   set("file-type", "double_fov");

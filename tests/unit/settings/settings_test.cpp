@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "pipeline/core/error.h"
-#include "pipeline/settings/corrections.h"
+#include "pipeline/settings/idle.h"
 #include "pipeline/settings/resolve.h"
 #include "pipeline/settings/table.h"
 
@@ -45,7 +45,8 @@ SettingValue other_value(SettingInfo const& row) {
     case SettingType::kNumber:
       return row.name == "ti-beta" ? 2.0 / 3 : 10.0 / 3;
     case SettingType::kText:
-      return std::string("[[0.1,0.25],[2,3]]");
+      return std::string(row.name == "masked-pixels" ? "16x128;3,4;0:2,9:12"
+                                                     : "[[0.1,0.25],[2,3]]");
     default:
       return std::string(row.choices[row.print({}) == row.choices[0] ? 1 : 0]);
   }
@@ -93,6 +94,7 @@ TEST(SettingTable, EachRowOwnsOneMemberAndReadsBackWhatItPrints) {
 TEST(SettingTable, EachSettingForStoredScansChangesWhatIsResolved) {
   for (SettingInfo const& row : setting_table()) {
     if (row.name == "rotation-axis-auto") continue;  // It works by changing rotation-axis.
+    if (row.name == "masked-pixels") continue;       // It works by changing the calibration.
     Changes const base = needed_by(row.name);
     Settings settings;
     for (auto const& [name, text] : base) set_setting(settings, name, text);
