@@ -174,7 +174,7 @@ void ViewFilter::apply(Calibration const* calibration, std::span<FilterItem cons
       } else {
         if (spec_.cone) {
           std::array<Pose, kMaxPassFrames> poses;
-          std::ranges::transform(items.subspan(first, shape.slices), poses.begin(),
+          std::ranges::transform(some.subspan(first, shape.slices), poses.begin(),
                                  &FilterItem::pose);
           weigh(attenuation, std::span(poses).first(shape.slices), {}, group, shape);
         }

@@ -9,6 +9,7 @@ from support.program import run
 from support.reference import write_png
 
 RINGS = ("--ring-gain", 0.02, "--no-noise")
+PHASE = ("--retrieve-phase-method", "paganin", "--energy", 20, "--propagation-distance", 50)
 
 # The simulator's flags, the daemon's, and the change of settings before each further picture.
 PICTURES = {
@@ -19,6 +20,11 @@ PICTURES = {
         [("--remove-stripe-method", name) for name in ("running", "fw", "vo-all")],
     ),
     "zingers": (("--zingers", 0.001), (), [("--dezinger", 3)]),
+    "phase": (
+        ("--fringes", 2, "--flat-counts", 2000),
+        ("--pixel-size", 3),
+        [(*PHASE, "--retrieve-phase-delta-beta", 146)],
+    ),
     "offset": (
         (),
         ("--window-span", 360, "--start-column", 100, "--slice-size", 256),
