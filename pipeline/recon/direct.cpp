@@ -80,6 +80,14 @@ void backproject_coarse(Queue& queue, FilteredViews const& input, int factor, st
                      mask_radius(input.beam, options), input.beam.geometry.cone});
 }
 
+void require_method_for_oblique_rays(Method method) {
+  if (method != Method::kFourier && method != Method::kLogPolar) return;
+  fail(ErrorCode::kInvalidArgument,
+       "reconstruction-algorithm {} needs geometry parallel without lamino-angle: use linerec, or "
+       "sirt, mlem or cgls",
+       kMethodNames.at(static_cast<std::size_t>(method)));
+}
+
 void require_orbit(Beam const& beam, std::span<Pose const> poses) {
   if (std::string const obstacle = orbit_obstacle(beam, poses); !obstacle.empty()) {
     fail(ErrorCode::kFailedPrecondition,

@@ -5,6 +5,7 @@
 #include "pipeline/backend/backprojection.h"
 #include "pipeline/backend/queue.h"
 #include "pipeline/recon/filtered_views.h"
+#include "pipeline/recon/method.h"
 
 namespace halfturn {
 
@@ -18,6 +19,9 @@ void backproject(Queue& queue, FilteredViews const& input, Grid const& grid,
 void backproject_coarse(Queue& queue, FilteredViews const& input, int factor, std::byte* scratch,
                         Grid const& grid, ReconOptions const& options, VoxelOutput const& output);
 std::size_t coarse_view_bytes(ViewLayout const& layout, int factor);
+
+/// Throws `kInvalidArgument`, naming methods that do apply, for one that needs level rays.
+void require_method_for_oblique_rays(Method method);
 
 /// Throws `kFailedPrecondition`, naming a method that does apply, where a vector geometry's views
 /// are not an orbit round the z axis, which is all that filtered backprojection can invert.

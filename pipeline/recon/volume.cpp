@@ -62,6 +62,22 @@ std::size_t binned_view_bytes(VolumePlan const& plan) {
   return layout_of(plan.sampling.band(0, kDirectSlab), plan.precision).bytes() * plan.max_views;
 }
 
+/// Where rows are not independent there is only direct backprojection, and a preview bins whole
+/// views.
+VolumePlan oblique_plan(BackendSpeeds const& speeds, VolumePlan plan, Beam const& beam) {
+  require_method_for_oblique_rays(plan.spec.method);
+  constexpr int kSlab = 32;
+  double const slab_seconds = 1.0 * kSlab * plan.grid.shape.rows * plan.grid.shape.columns *
+                              std::max(plan.max_views, 1) * 2 / speeds.direct_float32;
+  plan.step_slices = static_cast<int>(std::min<double>(
+      plan.grid.shape.slices, kSlab * std::max(1.0, std::floor(kStepSeconds / slab_seconds))));
+  if (int const factor = plan.spec.bin_factor; factor > 1) {
+    plan.scratch_bytes =
+        plan.max_views * coarse_view_bytes(layout_of(beam.sampling, plan.precision), factor);
+  }
+  return plan;
+}
+
 }  // namespace
 
 VolumePlan plan_volume(Backend const& backend, Beam const& beam, DType precision, int max_views,
@@ -76,6 +92,7 @@ VolumePlan plan_volume(Backend const& backend, Beam const& beam, DType precision
                   .max_views = max_views,
                   .sampling = binned_sampling(beam.sampling, spec.bin_factor, 0),
                   .precision = precision};
+  if (!beam.geometry.level()) return oblique_plan(backend.info().speeds, plan, beam);
 
   FourierSizes const sizes = fourier_sizes(backend, plan);
   double const direct = direct_seconds_per_slice(backend.info().speeds, plan, beam);
@@ -98,7 +115,9 @@ VolumePlan plan_volume(Backend const& backend, Beam const& beam, DType precision
 VolumeReconstructor::VolumeReconstructor(Backend& backend, Queue& queue, VolumePlan const& plan)
     : queue_(queue),
       plan_(plan),
-      binned_views_(backend.allocate(binned_view_bytes(plan), Memory::kDevice)) {
+      binned_views_(backend.allocate(
+          plan.method == Method::kDirect ? plan.scratch_bytes : binned_view_bytes(plan),
+          Memory::kDevice)) {
   if (plan.method == Method::kFourier) {
     fourier_ = std::make_unique<FourierBackprojector>(backend, queue, fourier_sizes(backend, plan));
   }
@@ -120,6 +139,11 @@ void VolumeReconstructor::run(FilteredViews const& input, int first_slice, int s
   };
   if (factor == 1) {
     reconstruct(input, block(first_slice, slices), output);
+    return;
+  }
+  if (!input.beam.geometry.level()) {
+    backproject_coarse(queue_, input, factor, binned_views_.data(), block(first_slice, slices),
+                       plan_.spec.options, {output, plan_.spec.dtype});
     return;
   }
   for (int done = 0; done < slices; done += kDirectSlab) {

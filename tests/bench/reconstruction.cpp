@@ -26,15 +26,35 @@ constexpr Size kTomoBank{2016, 1800, 300};
 
 constexpr Size cube(int edge) { return {edge, edge, edge}; }
 
+/// Magnification 2, with the source two of the volume's widths from the axis: a fan of 28 degrees.
+Geometry cone_for(Size size) {
+  return {.cone = true,
+          .central_row = (size.rows - 1) / 2.0,
+          .pixel = 2,
+          .source_to_axis = 2.0 * size.columns,
+          .axis_to_detector = 2.0 * size.columns};
+}
+
+enum class Rays { kLevel, kCone };
+
 /// A window of noise, with the axis a little off the middle.
 struct Scene {
-  Scene(Run& run, Size full, DType precision)
+  Scene(Run& run, Size full, DType precision, Rays rays = Rays::kLevel)
       : backend(*run.backend()),
         queue(backend.make_queue(Priority::kUrgent)),
         size(run.small() ? Size{full.columns / 16, full.rows / 16, full.views / 8} : full),
-        beam{{0, 0, size.rows, size.columns, 1}, (size.columns - 1) / 2.0 + 0.3},
+        beam{{0, 0, size.rows, size.columns, 1},
+             (size.columns - 1) / 2.0 + 0.3,
+             rays == Rays::kCone ? cone_for(size) : Geometry{}},
         grid(beam.volume_grid(size.columns)),
-        window(backend, *queue, beam, precision, testing::half_turn_rad(size.views)) {}
+        window(backend, *queue, beam, precision, angles_rad(rays)) {}
+
+  /// Half a turn, or for a cone, a whole one.
+  std::vector<double> angles_rad(Rays rays) const {
+    std::vector<double> angles = testing::half_turn_rad(size.views);
+    for (double& angle : angles) angle *= rays == Rays::kCone ? 2 : 1;
+    return angles;
+  }
 
   /// Compares random voxels of the first, the last and two other slices with `expected(point)`.
   template <class Expected>
@@ -102,11 +122,13 @@ VolumeResult time_volume(Scene& scene, Method method, int repeats) {
 }
 
 Case volume_case(std::string const& stem, Size size, Method method,
-                 DType precision = DType::kFloat16, bool on_request = false) {
+                 DType precision = DType::kFloat16, bool on_request = false,
+                 Rays rays = Rays::kLevel) {
   return {stem + "_ms",
           [=](Run& run) {
-            Scene scene(run, size, precision);
-            VolumeResult const result = time_volume(scene, method, size.columns > 1024 ? 3 : 9);
+            Scene scene(run, size, precision, rays);
+            VolumeResult const result =
+                time_volume(scene, method, size.columns > 1024 || rays == Rays::kCone ? 3 : 9);
             run.report(stem + "_ms", result.ms);
             run.report(stem + "_error", result.error);
           },
@@ -114,10 +136,10 @@ Case volume_case(std::string const& stem, Size size, Method method,
 }
 
 /// The three middle planes, or one that is tilted about both axes. All are made from scratch.
-Case slices_case(std::string const& stem, Size size, bool tilted) {
+Case slices_case(std::string const& stem, Size size, bool tilted, Rays rays = Rays::kLevel) {
   return {
       stem + "_ms", [=](Run& run) {
-        Scene scene(run, size, DType::kFloat16);
+        Scene scene(run, size, DType::kFloat16, rays);
         int const n = scene.size.columns;
         int const rows = scene.size.rows;
         std::vector<Plane> planes{{{rows / 2.0, 0, 0}, {0, 1, 0}, {0, 0, 1}, n, n},
@@ -201,6 +223,9 @@ std::array const kCases{
     slices_case("slices_highspeed", kHighSpeed, false),
     slices_case("slices_tomobank", kTomoBank, false),
     slices_case("oblique_tomobank", kTomoBank, true),
+    volume_case("cone_1024", cube(1024), Method::kAuto, DType::kFloat16, false, Rays::kCone),
+    volume_case("cone_512x64", {512, 64, 512}, Method::kAuto, DType::kFloat32, true, Rays::kCone),
+    slices_case("cone_slices_tomobank", kTomoBank, false, Rays::kCone),
     Case("scaling", scaling, true),
     Case("cost_model", cost_model, true)};
 

@@ -69,40 +69,67 @@ double NoiseWindow::pixel(std::size_t view, int row, int column) const {
   return noise_[view * kViewShift + (group * sampling.columns + column) * 8 + row % 8];
 }
 
+double NoiseWindow::zoom() const {
+  Geometry const& geometry = input_.beam.geometry;
+  return geometry.cone ? (1 + geometry.axis_to_detector / geometry.source_to_axis) / geometry.pixel
+                       : 1;
+}
+
+double NoiseWindow::nearness(Vec3 point, double angle_rad) const {
+  Geometry const& geometry = input_.beam.geometry;
+  if (!geometry.cone) return 1;
+  double const ahead = (point.y * std::cos(angle_rad) - point.x * std::sin(angle_rad)) *
+                           std::cos(geometry.lamino_rad) -
+                       (point.z - geometry.central_row) * std::sin(geometry.lamino_rad);
+  return geometry.source_to_axis / (geometry.source_to_axis + ahead);
+}
+
 double NoiseWindow::column_of(Vec3 point, double angle_rad) const {
   auto const& [sampling, axis, geometry] = input_.beam;
-  double const raw = axis + point.x * std::cos(angle_rad) + point.y * std::sin(angle_rad);
+  double const across = point.x * std::cos(angle_rad) + point.y * std::sin(angle_rad);
+  double const raw = axis + across * zoom() * nearness(point, angle_rad);
   return (raw - sampling.first_column + 0.5) / sampling.factor - 0.5;
 }
 
-double NoiseWindow::row_of(Vec3 point) const {
-  Sampling const& sampling = input_.beam.sampling;
-  return (point.z - sampling.first_row + 0.5) / sampling.factor - 0.5;
+double NoiseWindow::row_of(Vec3 point, double angle_rad) const {
+  auto const& [sampling, axis, geometry] = input_.beam;
+  double const up = (point.z - geometry.central_row) * std::cos(geometry.lamino_rad) +
+                    (point.y * std::cos(angle_rad) - point.x * std::sin(angle_rad)) *
+                        std::sin(geometry.lamino_rad);
+  double const raw = geometry.central_row + up * zoom() * nearness(point, angle_rad);
+  return (raw - sampling.first_row + 0.5) / sampling.factor - 0.5;
 }
 
 double NoiseWindow::scale(Vec3 point, ReconOptions const& options) const {
   auto const& [sampling, axis, geometry] = input_.beam;
   double const left = axis - sampling.first_column + 0.5;
-  double const radius = std::min(left, sampling.columns * sampling.factor - left);
+  double radius = std::min(left, sampling.columns * sampling.factor - left) / zoom();
+  if (geometry.cone) radius *= std::cos(std::atan(radius / geometry.source_to_axis));
   if (options.circle_mask && std::hypot(point.x, point.y) > radius + 1e-7) return 0;
-  return 1 / (input_.layout().scale() * sampling.factor * options.pixel_length);
+  return zoom() / (input_.layout().scale() * sampling.factor * options.pixel_length);
+}
+
+double NoiseWindow::sample(std::size_t view, double row, double column,
+                           Interpolation interpolation) const {
+  if (interpolation == Interpolation::kNearest) {
+    row = std::floor(row + 0.5);
+    column = std::floor(column + 0.5);
+  }
+  auto const r = static_cast<int>(std::floor(row));
+  auto const c = static_cast<int>(std::floor(column));
+  double const lower = std::lerp(pixel(view, r, c), pixel(view, r, c + 1), column - c);
+  double const upper = std::lerp(pixel(view, r + 1, c), pixel(view, r + 1, c + 1), column - c);
+  return std::lerp(lower, upper, row - r);
 }
 
 double NoiseWindow::direct(Vec3 point, ReconOptions const& options) const {
   double const factor = scale(point, options);
   if (factor == 0) return 0;
-  auto const place = [&](double at) {
-    return options.interpolation == Interpolation::kNearest ? std::floor(at + 0.5) : at;
-  };
-  double const row = place(row_of(point));
-  auto const r = static_cast<int>(std::floor(row));
   double sum = 0;
   for (std::size_t v = 0; v < input_.views.size(); ++v) {
-    double const column = place(column_of(point, input_.views[v].angle_rad));
-    auto const c = static_cast<int>(std::floor(column));
-    double const lower = std::lerp(pixel(v, r, c), pixel(v, r, c + 1), column - c);
-    double const upper = std::lerp(pixel(v, r + 1, c), pixel(v, r + 1, c + 1), column - c);
-    sum += input_.views[v].weight_rad * std::lerp(lower, upper, row - r);
+    double const angle = input_.views[v].angle_rad;
+    sum += input_.views[v].weight_rad * std::pow(nearness(point, angle), 2) *
+           sample(v, row_of(point, angle), column_of(point, angle), options.interpolation);
   }
   return sum * factor;
 }

@@ -23,7 +23,11 @@ class NoiseWindow {
   /// Weights may be changed before the first call of `fourier`.
   FilteredViews& input() { return input_; }
 
+  /// For any geometry without vectors, on an upright detector.
   double direct(Vec3 point, ReconOptions const& options) const;
+
+  /// A stored value, between pixels. Those outside the view are 0.
+  double sample(std::size_t view, double row, double column, Interpolation interpolation) const;
 
   /// For a point on a row of the views. Rows are padded with zeros to `length`, and repeat.
   double fourier(Vec3 point, ReconOptions const& options, int length);
@@ -31,7 +35,11 @@ class NoiseWindow {
  private:
   double pixel(std::size_t view, int row, int column) const;
   double column_of(Vec3 point, double angle_rad) const;
-  double row_of(Vec3 point) const;
+  double row_of(Vec3 point, double angle_rad = 0) const;
+  /// How much nearer the source a point is than the axis: 1 in a parallel beam.
+  double nearness(Vec3 point, double angle_rad) const;
+  /// Raw pixels for each voxel at the axis.
+  double zoom() const;
   double scale(Vec3 point, ReconOptions const& options) const;
 
   FilteredViews input_;

@@ -47,3 +47,16 @@ def test_a_faster_variant_with_a_wrong_picture_fails(fault):
     report = compare.Report()
     assert report.best("peer", [timing(1, WRONG[fault]), timing(2, RIGHT)]).seconds == 2
     assert report.failed
+
+
+def test_the_fan_sinogram_shows_the_phantom_from_the_source_that_kernelkit_is_given():
+    at = phantom.centres(COLUMNS)
+    x, y = at, at[:, None]
+    picture = np.zeros((COLUMNS, COLUMNS))
+    rows = phantom.filtered_fan_sinogram(COLUMNS, 2 * VIEWS)
+    for angle, row in zip(2 * phantom.angles_rad(2 * VIEWS), rows, strict=True):
+        depth = 1 + (x * np.sin(angle) - y * np.cos(angle)) / phantom.SOURCE_DISTANCE
+        picture += np.interp((x * np.cos(angle) + y * np.sin(angle)) / depth, at, row) / depth**2
+    picture *= np.pi / len(rows) * COLUMNS
+    inside = np.hypot(x, y) < 0.46
+    assert np.abs(picture - phantom.attenuation(x, y))[inside].mean() < 0.025

@@ -46,10 +46,12 @@ CASES = {
     "direct_2048_ms": Case("cuda", Size(2048, 2048, 2048), "tomocupy", ("linerec",)),
     "slices_highspeed_ms": Case("cuda", HIGH_SPEED, "kernelkit", ("cone",)),
     "slices_tomobank_ms": Case("cuda", TOMOBANK, "kernelkit", ("cone",)),
+    "cone_1024_ms": Case("cuda", Size(1024, 1024, 1024), "kernelkit", ("FDK volume",)),
+    "cone_slices_tomobank_ms": Case("cuda", TOMOBANK, "kernelkit", ("FDK planes",)),
     "volume_512x64_ms": Case("cpu", Size(512, 64, 512), "astra", ("FBP", "BP")),
     "direct_512x64_ms": Case("cpu", Size(512, 64, 512), "astra", ("FBP", "BP")),
 }
-ROW = "{:<20} {:>9}  {:<20} {:>9} {:>7}  {}"
+ROW = "{:<24} {:>9}  {:<20} {:>9} {:>7}  {}"
 FOOTNOTE = """\
 Times are in the case's unit. halfturn skips the corners outside the circle, a fifth of a volume;
 linerec, KernelKit and ASTRA compute them. KernelKit's cone beam costs more than a parallel one."""

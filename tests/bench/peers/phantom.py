@@ -19,6 +19,8 @@ DISCS = [
     (-0.2, 0.12, 0.07, -0.3),
 ]
 BLOCKS = 32
+#: From the axis, in the cone-beam cases of halfturn-bench.
+SOURCE_DISTANCE = 2
 
 
 def centres(count: int) -> Floats:
@@ -41,25 +43,41 @@ def level_slice() -> Floats:
     return attenuation(at, at[:, None])
 
 
-def sinogram(columns: int, views: int) -> Floats:
-    """Line integrals, indexed [view][column]."""
-    angles = angles_rad(views)[:, None]
-    total = np.zeros((views, columns))
+def line_integrals(angles: Floats, offsets: Floats) -> Floats:
+    total = np.zeros(np.broadcast_shapes(angles.shape, offsets.shape))
     for x, y, radius, mu in DISCS:
-        distance = centres(columns) - x * np.cos(angles) - y * np.sin(angles)
+        distance = offsets - x * np.cos(angles) - y * np.sin(angles)
         total += 2 * mu * np.sqrt(np.maximum(radius**2 - distance**2, 0))
     return total
 
 
-@cache
-def filtered_sinogram(columns: int, views: int) -> Floats:
+def sinogram(columns: int, views: int) -> Floats:
+    """Line integrals, indexed [view][column]."""
+    return line_integrals(angles_rad(views)[:, None], centres(columns))
+
+
+def ramp_filtered(rows: Floats) -> Floats:
     """In float32, with values like a real scan's: a peer's float16 has little range to spare."""
+    columns = rows.shape[1]
     length = 2 * columns
     offsets = np.abs(np.fft.fftfreq(length, 1 / length)).round()
     kernel = -(offsets % 2) / (np.pi * np.maximum(offsets, 1)) ** 2
     kernel[0] = 0.25
-    spectrum = np.fft.rfft(sinogram(columns, views), length) * np.fft.rfft(kernel).real
+    spectrum = np.fft.rfft(rows, length) * np.fft.rfft(kernel).real
     return np.fft.irfft(spectrum)[:, :columns].astype(np.float32)
+
+
+@cache
+def filtered_sinogram(columns: int, views: int) -> Floats:
+    return ramp_filtered(sinogram(columns, views))
+
+
+@cache
+def filtered_fan_sinogram(columns: int, views: int) -> Floats:
+    """A whole turn. At angle a the source lies along (-sin(a), cos(a)); the detector is at the axis."""
+    fan = np.arctan(centres(columns) / SOURCE_DISTANCE)
+    rays = line_integrals(2 * angles_rad(views)[:, None] + fan, SOURCE_DISTANCE * np.sin(fan))
+    return ramp_filtered(rays * np.cos(fan))
 
 
 def block_means(picture: Floats) -> Floats:

@@ -1,6 +1,7 @@
-"""ASTRA KernelKit's three middle planes, from filtered views that are already in a texture.
+"""ASTRA KernelKit's three middle planes or whole volume, from filtered views in a texture.
 
-It has only a cone-beam kernel, which is given a distant source.
+It has only a cone-beam kernel. The method "cone" gives it a distant source, to stand in for a
+parallel beam; the others have the true cone of halfturn-bench.
 """
 
 from functools import cache, partial
@@ -17,6 +18,8 @@ MAX_VIEWS = 1024
 #: Each plane's layout, with x, y and z as 0, 1 and 2. A thread walks the first axis, so that is the
 #: thin one, and no thread is idle.
 PLANE_AXES = [(2, 1, 0), (1, 2, 0), (0, 2, 1)]
+PLANE_BLOCKS = [(1, 8, 32), (1, 16, 16), (1, 32, 16)]
+VOLUME_BLOCKS = [(6, 32, 16), (8, 8, 32), (16, 16, 16)]
 
 
 def row_weights(rows: int) -> phantom.Floats:
@@ -25,8 +28,9 @@ def row_weights(rows: int) -> phantom.Floats:
 
 
 @cache
-def upload(size: Size) -> Any:
-    filtered = cp.asarray(phantom.filtered_sinogram(size.columns, size.views))
+def upload(size: Size, fan: bool) -> Any:
+    sinogram = phantom.filtered_fan_sinogram if fan else phantom.filtered_sinogram
+    filtered = cp.asarray(sinogram(size.columns, size.views))
     views = filtered[:, None, :] * cp.asarray(row_weights(size.rows))[None, :, None]
     texture = kernelkit.kernel.copy_to_texture(cp.ascontiguousarray(views), layered=True)
     cp.cuda.get_current_stream().synchronize()
@@ -34,9 +38,9 @@ def upload(size: Size) -> Any:
 
 
 @cache
-def view_geometries(size: Size) -> list[Any]:
+def view_geometries(size: Size, fan: bool) -> list[Any]:
     detector = kernelkit.Detector(size.rows, size.columns, 1.0, 1.0)
-    distance = SOURCE_DISTANCE_WIDTHS * size.columns
+    distance = (phantom.SOURCE_DISTANCE if fan else SOURCE_DISTANCE_WIDTHS) * size.columns
     return [
         kernelkit.ProjectionGeometry(
             source_position=(-distance * np.sin(angle), distance * np.cos(angle), 0),
@@ -44,29 +48,45 @@ def view_geometries(size: Size) -> list[Any]:
             detector=detector,
             u=(np.cos(angle), np.sin(angle), 0),
         )
-        for angle in phantom.angles_rad(size.views)
+        for angle in phantom.angles_rad(size.views) * (2 if fan else 1)
     ]
 
 
-def time_planes(size: Size, block: tuple[int, int], launch_views: int, variant: str) -> Timing:
-    texture = upload(size)
-    planes = []
-    for axes in PLANE_AXES:
+def time_grids(
+    size: Size, fan: bool, whole: bool, block: tuple[int, int, int], launch_views: int
+) -> tuple[float, list[Any]]:
+    """Seconds, and the three planes or the one volume."""
+    texture = upload(size, fan)
+    jobs = []
+    for axes in PLANE_AXES[:1] if whole else PLANE_AXES:
         shape = np.array([size.columns, size.columns, size.rows])
-        shape[axes[0]] = 1
+        if not whole:
+            shape[axes[0]] = 1
         grid = kernelkit.VolumeGeometry(shape, (1, 1, 1), -shape / 2, shape / 2)
-        kernel = kernelkit.kernels.VoxelDrivenConeBP((1, *block), launch_views, axes)
+        kernel = kernelkit.kernels.VoxelDrivenConeBP(block, launch_views, axes)
         kernel.compile(MAX_VIEWS, kernel.InterpolationMethod.Tex2DLayered)
-        kernel.set_params(kernel.geoms2params(view_geometries(size), grid))
-        planes.append((kernel, cp.empty([int(shape[axis]) for axis in axes], "float32"), grid))
+        kernel.set_params(kernel.geoms2params(view_geometries(size, fan), grid))
+        jobs.append((kernel, cp.empty([int(shape[axis]) for axis in axes], "float32"), grid))
 
     def backproject() -> None:
-        for kernel, image, grid in planes:
-            image.fill(0)
-            kernel(texture, image, grid)
+        for kernel, voxels, grid in jobs:
+            voxels.fill(0)
+            kernel(texture, voxels, grid)
         cp.cuda.get_current_stream().synchronize()
 
-    seconds = fastest_seconds(backproject)
+    return fastest_seconds(backproject), [voxels for _, voxels, _ in jobs]
+
+
+def trial(
+    method: str, size: Size, block: tuple[int, int, int], launch_views: int, variant: str
+) -> Timing:
+    whole = method == "FDK volume"
+    seconds, results = time_grids(size, method != "cone", whole, block, launch_views)
+    if whole:
+        volume, middle = results[0], size.columns // 2
+        planes = [volume[size.rows // 2], volume[:, middle], volume[:, :, middle]]
+    else:
+        planes = [image[0] for image in results]
     across = phantom.centres(size.columns)
     truths = [
         phantom.level_slice(),
@@ -74,17 +94,18 @@ def time_planes(size: Size, block: tuple[int, int], launch_views: int, variant: 
         np.outer(row_weights(size.rows), phantom.attenuation(0.0, across)),
     ]
     likeness = min(
-        phantom.likeness(image[0].get(), truth)
-        for (_, image, _), truth in zip(planes, truths, strict=True)
+        phantom.likeness(cp.asnumpy(plane), truth)
+        for plane, truth in zip(planes, truths, strict=True)
     )
     return Timing(variant, seconds, likeness)
 
 
-def trials(_method: str, size: Size) -> Trials:
+def trials(method: str, size: Size) -> Trials:
+    blocks = VOLUME_BLOCKS if method == "FDK volume" else PLANE_BLOCKS
     return {
-        f"blocks of {block[0]} x {block[1]}, {min(views, size.views)} views a launch": partial(
-            time_planes, size, block, views
+        f"blocks of {' x '.join(map(str, block))}, {min(views, size.views)} views a launch": partial(
+            trial, method, size, block, views
         )
-        for block in [(8, 32), (16, 16), (32, 16)]
+        for block in blocks
         for views in (32, MAX_VIEWS)
     }
