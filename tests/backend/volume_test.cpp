@@ -51,7 +51,7 @@ TEST_P(Volumes, FourierMatchesItsFloat64Form) {
 }
 
 TEST_P(Volumes, FourierOnBinnedAndTinyDetectors) {
-  for (Beam const beam : {Beam{{2, 6, 5, 64, 2}, 70.9}, {{0, 0, 1, 2, 1}, 0.5}}) {
+  for (Beam const& beam : {Beam{{2, 6, 5, 64, 2}, 70.9}, {{0, 0, 1, 2, 1}, 0.5}}) {
     EXPECT_LT(fourier_error(beam, 20, beam.volume_grid(beam.sampling.columns), true, 3), 1e-3);
   }
 }
