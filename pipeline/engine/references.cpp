@@ -162,8 +162,8 @@ bool References::calibrate(Settings const& settings, std::uint64_t number) {
   for (std::size_t band = 0; band < bands_.size(); ++band) {
     Band const& rows = bands_[band];
     made.emplace_back(*rows.backend, *queues_[band], &darks.means[band][marker_pixels],
-                      flats.means[band][marker_pixels],
-                      rows.filter.raw.rows - (rows.own_end - rows.own_first));
+                      flats.means[band][marker_pixels], rows.own_first - rows.filter.raw_first_row,
+                      rows.filter.raw_first_row + rows.filter.raw.rows - rows.own_end);
     bad += made.back().bad_pixels();
   }
   Calibrations fresh = mask_.boxes.empty()

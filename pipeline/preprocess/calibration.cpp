@@ -27,7 +27,7 @@ void ReferenceMean::add(Queue& queue, void const* pixels, DType dtype) {
 }
 
 Calibration::Calibration(Backend& backend, Queue& queue, ReferenceMean const* darks,
-                         ReferenceMean const& flats, int overlap_rows)
+                         ReferenceMean const& flats, int rows_before, int rows_after)
     : rows_(flats.rows_),
       columns_(flats.columns_),
       darks_(darks != nullptr ? darks->frames() : 0),
@@ -45,11 +45,16 @@ Calibration::Calibration(Backend& backend, Queue& queue, ReferenceMean const* da
 
   DrainOnExit const drain(queue);
   queue.fill_zero(count, sizeof *count);
-  queue.map(
-      {1, rows_, columns_},
-      BuildCalibration{has_darks ? darks->means_.as<PixelMean>() : nullptr,
-                       flats.means_.as<PixelMean>(), pixels_.as<PixelCalibration>(), count,
-                       columns_, rows_ - overlap_rows, reinterpret_cast<PixelSpikes*>(count + 1)});
+  auto const build = [&](int first, int end, int counted_rows) {
+    std::int64_t const at = std::int64_t{first} * columns_;
+    queue.map({1, end - first, columns_},
+              BuildCalibration{has_darks ? darks->means_.as<PixelMean>() + at : nullptr,
+                               flats.means_.as<PixelMean>() + at,
+                               pixels_.as<PixelCalibration>() + at, count, columns_, counted_rows,
+                               reinterpret_cast<PixelSpikes*>(count + 1) + at});
+  };
+  build(0, rows_before, 0);
+  build(rows_before, rows_, rows_ - rows_before - rows_after);
   queue.copy(&bad_pixels_, count, sizeof *count);
   queue.finish();
 }

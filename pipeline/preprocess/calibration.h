@@ -44,10 +44,10 @@ class Calibration {
  public:
   /// Waits for `queue`. `flats` holds at least one frame. Without darks (null or empty), the dark
   /// level is 0. A pixel whose flat does not exceed its dark is bad, and is filled from its
-  /// neighbours in every view. The last `overlap_rows` belong to the next band too, which counts
-  /// their bad pixels.
+  /// neighbours in every view. The first `rows_before` and the last `rows_after` belong to other
+  /// bands, which count their bad pixels.
   Calibration(Backend& backend, Queue& queue, ReferenceMean const* darks,
-              ReferenceMean const& flats, int overlap_rows = 0);
+              ReferenceMean const& flats, int rows_before = 0, int rows_after = 0);
 
   /// The same references with another mask, whose pixels are filled as bad ones are. Its row
   /// `first_row` is row 0 here. Waits for `queue`.
