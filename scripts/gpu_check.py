@@ -38,6 +38,8 @@ STAGES = ["unit", "e2e", *SANITIZERS, "bench"]
 RELATIONS = {"<=": operator.le, ">=": operator.ge}
 COUNTS = re.compile(r"\[ +(?:PASSED|FAILED|SKIPPED) +\] \d+ tests?|\d+ (?:passed|failed|skipped)")
 
+Targets = dict[str, tuple[str, float]]
+
 
 @dataclass
 class Outcome:
@@ -130,10 +132,14 @@ def test_commands(stages: list[str], pytest_args: list[str]) -> dict[str, list[s
     return commands
 
 
-def judge(results: dict[str, float], table: str, complete: bool) -> list[Outcome]:
-    """Holds results to the table of targets. `complete` says that every case was asked for."""
-    rows = [line.split() for line in table.splitlines() if line.strip() and line[0] != "#"]
-    targets = {name: (relation, float(limit)) for name, relation, limit in rows}
+def read_targets() -> Targets:
+    lines = (SOURCE / "tests" / "bench" / "targets.txt").read_text().splitlines()
+    rows = [line.split() for line in lines if line.strip() and line[0] != "#"]
+    return {name: (relation, float(limit)) for name, relation, limit in rows}
+
+
+def judge(results: dict[str, float], targets: Targets, complete: bool) -> list[Outcome]:
+    """Holds results to the targets. `complete` says that every one of those was asked for."""
     outcomes = []
     for name, value in results.items():
         if name in targets:
@@ -150,22 +156,22 @@ def judge(results: dict[str, float], table: str, complete: bool) -> list[Outcome
 
 
 def benchmark(runner: Runner, cases: list[str]) -> list[Outcome]:
+    targets = read_targets()
     report = runner.logs / "bench.json"
-    command = [str(BIN / "halfturn-bench"), "--backend", "cuda", "--json", *cases]
+    command = [str(BIN / "halfturn-bench"), "--backend", "cuda", "--json", *(cases or targets)]
     outcome = runner.run("bench", command, report)
     try:
         results = json.loads(report.read_text())["results"]
     except (ValueError, KeyError):
         return [Outcome("bench", False, f"{outcome.detail}, no results")]
-    table = (SOURCE / "tests" / "bench" / "targets.txt").read_text()
-    return [outcome, *judge(results, table, complete=not cases)]
+    return [outcome, *judge(results, targets, complete=not cases)]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="gpu-check", description=__doc__)
     add = parser.add_argument
     add("stages", nargs="*", metavar="STAGE", help=f"{', '.join(STAGES)} (default: all)")
-    add("--cases", nargs="+", default=[], metavar="NAME", help="run only these benchmarks")
+    add("--cases", nargs="+", default=[], metavar="NAME", help="benchmarks, if not the targets")
     add("--pytest", type=shlex.split, default=[], metavar="ARGS", help="as in --pytest='-k tooth'")
     add("--logs", type=Path, default=BUNDLE / "logs", metavar="DIR", help="for the full output")
     add("--timeout", type=float, default=300, metavar="SECONDS", help="for each command (300)")

@@ -29,7 +29,7 @@ void find_axis(Arguments const& arguments) {
 Command axis_command() {
   Options const own{{.name = "--json", .help = "Prints the estimate as one line of JSON."}};
   return {.name = "axis",
-          .summary = "Finds the rotation axis in the data that a daemon holds.",
+          .summary = "Find the rotation axis in the data that a daemon holds.",
           .details = "It changes nothing. 'halfturn set --rotation-axis auto' finds and uses it.",
           .options = join({own, server_options()}),
           .run = find_axis};

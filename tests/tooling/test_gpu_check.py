@@ -99,6 +99,11 @@ def test_a_missed_or_unreported_target_fails(bundle, results, missed):
     assert bundle.check("bench")[:2] == (1, [missed])
 
 
+def test_the_cases_with_targets_are_the_ones_run(bundle):
+    bundle.program("bin/halfturn-bench", 'echo "$@" >&2; exit 1')
+    assert "--json fast_ms rate_gbs\n" in bundle.check("bench")[2]
+
+
 def test_chosen_cases_are_held_only_to_their_own_targets(bundle):
     bundle.report(fast_ms=1)
     assert bundle.check("bench", "--cases", "fast")[:2] == (0, [])
