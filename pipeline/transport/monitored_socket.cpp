@@ -155,7 +155,8 @@ void MonitoredSocket::wait(std::chrono::milliseconds timeout) {
   std::array<zmq::pollitem_t, 3> items{{{socket_.handle(), 0, ZMQ_POLLIN, 0},
                                         {monitor_.handle(), 0, ZMQ_POLLIN, 0},
                                         {gate_.handle(), 0, ZMQ_POLLIN, 0}}};
-  uninterrupted([&] { return zmq::poll(items.data(), gate_.handle() != nullptr ? 3 : 2, timeout); });
+  uninterrupted(
+      [&] { return zmq::poll(items.data(), gate_.handle() != nullptr ? 3 : 2, timeout); });
   if (items[2].revents != 0) judge_peers();
   if (items[1].revents != 0) update();
 }

@@ -8,7 +8,6 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/transport/monitored_socket.h"
-#include "pipeline/wire/codec.h"
 
 namespace halfturn {
 namespace {
@@ -71,12 +70,14 @@ class Outlet {
     return true;
   }
 
-  bool send(std::vector<OwnedPart> const& parts, std::stop_token const& stop) {
-    while (wait_for_receivers(lossless_ ? 1 : 0, stop)) {
-      if (try_send(parts) || !lossless_) return true;
-      if (stop.stop_requested()) break;
-    }
-    return false;
+  bool send(std::vector<OwnedMessage> const& messages, std::stop_token const& stop) {
+    return std::ranges::all_of(messages, [&](OwnedMessage const& parts) {
+      while (wait_for_receivers(lossless_ ? 1 : 0, stop)) {
+        if (try_send(parts) || !lossless_) return true;
+        if (stop.stop_requested()) break;
+      }
+      return false;
+    });
   }
 
   /// The kernel's queue counts too: a receiver over IPC loses what it has not read when we close.
@@ -127,8 +128,9 @@ Frame const* frame_in(FeedItem const& item) {
 
 class ZmqPublisher::Impl {
  public:
-  Impl(PublisherOptions const& options, FrameFormat const& format)
-      : options_(options), encoder_(make_encoder(options.protocol)) {
+  Impl(PublisherOptions const& options, FrameFormat const& format) : options_(options) {
+    options_.encoding.outline.format = format;
+    encoder_ = make_encoder(options.protocol, options_.encoding);
     if (options.endpoints.empty()) fail(ErrorCode::kInvalidArgument, "no endpoint to publish on");
     double const rate = options.frames_per_second;
     if (rate != 0 && (!std::isfinite(rate) || rate < 1e-3)) {

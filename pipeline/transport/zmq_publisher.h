@@ -11,6 +11,7 @@
 #include "pipeline/frame/frame_feed.h"
 #include "pipeline/transport/curve.h"
 #include "pipeline/transport/socket_kind.h"
+#include "pipeline/wire/codec.h"
 
 namespace halfturn {
 
@@ -27,6 +28,7 @@ struct PublisherOptions {
   double frames_per_second = 0;                     ///< 0: as fast as they are taken.
   std::size_t queue_bytes = std::size_t{64} << 20;  ///< For each receiver.
   CurveKeys curve;
+  EncoderOptions encoding;  ///< Its outline gets the publisher's format.
 };
 
 struct PublishCounts {

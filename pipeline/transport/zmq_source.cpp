@@ -31,7 +31,7 @@ class ZmqSource final : public FrameSource {
  public:
   explicit ZmqSource(ZmqSourceOptions const& options)
       : options_(options),
-        decoder_(make_decoder(options.protocol)),
+        decoder_(make_decoder(options.protocol, options.fields)),
         backlog_(options.backlog_bytes),
         endpoint_(options.endpoint) {
     validate_endpoint(options.endpoint, options.bind);
@@ -67,8 +67,9 @@ class ZmqSource final : public FrameSource {
  private:
   std::string open() {
     bool const subscribes = options_.socket == SocketKind::kPubSub;
-    socket_ = std::make_unique<MonitoredSocket>(subscribes ? zmq::socket_type::sub
-                                                           : zmq::socket_type::pull);
+    constexpr std::array kTypes{zmq::socket_type::sub, zmq::socket_type::pull,
+                                zmq::socket_type::rep};
+    socket_ = std::make_unique<MonitoredSocket>(kTypes.at(static_cast<int>(options_.socket)));
     zmq::socket_t& socket = socket_->socket();
     socket.set(zmq::sockopt::rcvhwm, kSocketQueueMessages);
     socket.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(options_.max_part_bytes));
@@ -103,10 +104,19 @@ class ZmqSource final : public FrameSource {
       bytes += part.size();
       message.push_back(std::move(part));
     }
+    if (options_.socket == SocketKind::kReqRep) acknowledge();
     ++messages_;
     bytes_ += bytes;
     std::size_t const cost = bytes + message.size() * kPartOverheadBytes;
     return backlog_.push(std::move(message), cost);
+  }
+
+  /// TomoPackets expect the number 1.
+  void acknowledge() {
+    std::int32_t const one = 1;
+    uninterrupted([&] {
+      return socket_->socket().send(zmq::buffer(&one, sizeof one), zmq::send_flags::dontwait);
+    });
   }
 
   void report_state() {
@@ -139,7 +149,11 @@ class ZmqSource final : public FrameSource {
         parts.emplace_back(part.data<std::byte>(), part.size());
       }
       try {
-        deliver(parts.empty() ? refusal() : decoder_->decode(parts), sink);
+        if (options_.intercept) {
+          options_.intercept(parts);
+        } else {
+          deliver(parts.empty() ? refusal() : decoder_->decode(parts), sink);
+        }
       } catch (std::exception const& error) {
         spdlog::error("{}: a message could not be delivered: {}", endpoint_, error.what());
       }

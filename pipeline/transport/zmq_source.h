@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -22,6 +23,9 @@ struct ZmqSourceOptions {
   /// A longer part ends its connection, which is then made again.
   std::size_t max_part_bytes = kMaxFrameBytes;
   CurveKeys curve;
+  LabelFields fields;
+  /// If set, it gets each message as it came, in the place of the decoder and the sink.
+  std::function<void(std::span<Part const>)> intercept;
 };
 
 /// One socket, with I/O, receiving and decoding threads of its own. Throws `kInvalidArgument` for a

@@ -1,157 +1,119 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
 #include "pipeline/wire/array10.h"
-#include "pipeline/wire/json_header.h"
+#include "pipeline/wire/labels.h"
 
 namespace halfturn {
 namespace {
 
 using enum DiscardReason;
 
-/// Beyond this, a double no longer resolves a thousandth of a degree.
-constexpr double kLargestAngleDeg = 1e12;
+/// The deprecated form, whose shape has the fastest axis first.
+constexpr std::string_view kChunkHtype = "chunk-1.0";
 
-DType read_dtype(JsonHeader const& header) {
-  auto const dtype = parse_dtype(header.text("type").value_or("uint16"));
-  if (!dtype || *dtype == DType::kFloat16) {
-    header.refuse(kUnsupported, "type", "uint8, uint16, uint32 or float32");
+struct Shape {
+  std::uint64_t channels = 1;
+  std::uint64_t rows = 0;
+  std::uint64_t columns = 0;
+};
+
+Shape read_shape(Field const& field, bool columns_first, bool channels) {
+  std::vector<std::uint64_t> sizes(field.size());
+  for (std::size_t i = 0; i < sizes.size(); ++i) sizes[i] = field.at(i).if_count().value_or(0);
+  if (sizes.size() < 2 || std::ranges::count(sizes, 0U) > 0) {
+    field.refuse(kMalformed, "[rows, columns], both from 1");
   }
-  return *dtype;
+  if (columns_first) std::ranges::reverse(sizes);
+  if (sizes.size() == 2) return {1, sizes[0], sizes[1]};
+  if (sizes.size() > 3 || (sizes[0] > 1 && !channels)) {
+    field.refuse(kUnsupported, "[rows, columns]: one grey image");
+  }
+  return {sizes[0], sizes[1], sizes[2]};
 }
 
-FrameFormat read_format(JsonHeader const& header) {
-  auto const* shape = header.find("shape");
-  auto const is_size = [](nlohmann::json const& edge) { return as_count(edge).value_or(0) > 0; };
-  if (shape == nullptr || !shape->is_array() || shape->size() < 2 ||
-      !std::all_of(shape->begin(), shape->end(), is_size)) {
-    header.refuse(kMalformed, "shape", "[rows, columns], both from 1");
-  }
-  if (shape->size() > 3 || (shape->size() == 3 && as_count(shape->front()) != 1U)) {
-    header.refuse(kUnsupported, "shape", "[rows, columns]: one grey image");
-  }
-  std::uint64_t rows = *as_count((*shape)[shape->size() - 2]);
-  std::uint64_t columns = *as_count(shape->back());
-  // areaDetector's plugin put the columns first for as long as it wrapped `htype` in an array.
-  auto const* htype = header.find("htype");
-  if (htype != nullptr && htype->is_array() && header.find("ndattr") != nullptr) {
-    std::swap(rows, columns);
-  }
-  DType const dtype = read_dtype(header);
-  if (rows > kMaxFrameEdge || columns > kMaxFrameEdge ||
-      rows * columns * size_of(dtype) > kMaxFrameBytes) {
-    header.refuse(
-        kTooLarge, "shape",
-        fmt::format("at most {} pixels a side and {} bytes in all", kMaxFrameEdge, kMaxFrameBytes));
-  }
-  return {static_cast<int>(rows), static_cast<int>(columns), dtype};
-}
-
-std::optional<FrameType> read_frame_type(JsonHeader const& header) {
-  if (auto const name = header.text("frame_type")) {
-    auto const* found = std::ranges::find(kWireFrameTypes, *name);
-    if (found == kWireFrameTypes.end()) {
-      header.refuse(kMalformed, "frame_type", "projection, flat or dark");
-    }
-    return static_cast<FrameType>(found - kWireFrameTypes.begin());
-  }
-  // GigaFRoST's label. In spite of its name, it does not count scans.
-  auto const* attributes = header.find("image_attributes");
-  if (attributes == nullptr || !attributes->contains("scan_index")) return std::nullopt;
-  constexpr std::array kTypes{FrameType::kDark, FrameType::kFlat, FrameType::kProjection};
-  std::uint64_t const index = as_count(attributes->at("scan_index")).value_or(kTypes.size());
-  if (index >= kTypes.size()) {
-    header.refuse(kMalformed, "image_attributes", "an object whose scan_index is 0, 1 or 2");
-  }
-  return kTypes[index];
-}
-
-bool read_big_endian(JsonHeader const& header) {
+bool read_big_endian(Field const& header) {
   // The specification's own example has the second spelling.
-  char const* const key = header.find("endianness") != nullptr ? "endianness" : "endianess";
-  std::string const order = header.text(key).value_or("little");
-  if (order != "little" && order != "big") header.refuse(kMalformed, key, "little or big");
+  Field const field = header["endianness"] ? header["endianness"] : header["endianess"];
+  std::string const order = field.text().value_or("little");
+  if (order != "little" && order != "big") field.refuse(kMalformed, "little or big");
   return order == "big";
 }
 
-void require_uncompressed(JsonHeader const& header) {
-  for (char const* key : {"encoding", "compression"}) {
-    std::string const encoding = header.text(key).value_or("");
-    if (!encoding.empty() && encoding != "none") {
-      header.refuse(kUnsupported, key, "empty: compressed frames are not read");
-    }
+Compression read_compression(Field const& header) {
+  if (Field const old = header["cmpr"]; !old.text().value_or("").empty()) {
+    old.refuse(kUnsupported, "empty: the framing of its compressions is not published");
   }
+  Field const field =
+      header["encoding"].text().value_or("").empty() ? header["compression"] : header["encoding"];
+  std::string const name = field.text().value_or("");
+  if (name.empty()) return Compression::kNone;
+  auto const* found = std::ranges::find(kCompressionNames, name == "lz4hdf5" ? "lz4" : name);
+  if (found == kCompressionNames.end()) field.refuse(kUnsupported, "empty, bslz4, lz4 or lz4hdf5");
+  return static_cast<Compression>(found - kCompressionNames.begin());
 }
 
-/// The one part that is not empty.
-Part find_pixels(std::span<Part const> parts, FrameHeader const& frame) {
+/// The first part that is not empty. There is one for each channel.
+Part find_pixels(std::span<Part const> parts, std::uint64_t channels, std::uint64_t number) {
   auto const filled = [](Part part) { return !part.empty(); };
   if (parts.empty()) {
-    throw BadMessage(kMalformed, fmt::format("frame {} has a header but no second part, for its "
-                                             "pixels",
-                                             frame.number));
+    throw BadMessage(
+        kMalformed,
+        fmt::format("frame {} has a header but no second part, for its pixels", number));
   }
-  if (auto const count = std::ranges::count_if(parts, filled); count > 1) {
-    throw BadMessage(kUnsupported, fmt::format("frame {} has {} parts with pixels instead of one",
-                                               frame.number, count));
+  if (auto const count = std::ranges::count_if(parts, filled); std::cmp_greater(count, channels)) {
+    throw BadMessage(kUnsupported, fmt::format("frame {} has {} parts with pixels instead of {}",
+                                               number, count, channels));
   }
   auto const found = std::ranges::find_if(parts, filled);
-  Part const pixels = found == parts.end() ? Part{} : *found;
-  FrameFormat const& format = frame.format;
-  if (pixels.size() != format.bytes()) {
-    throw BadMessage(kWrongSize,
-                     fmt::format("frame {} has {} bytes of pixels, but {} x {} {} takes {}",
-                                 frame.number, pixels.size(), format.rows, format.columns,
-                                 name_of(format.dtype), format.bytes()));
-  }
-  return pixels;
+  return found == parts.end() ? Part{} : *found;
 }
-
-WireFrame read_frame(JsonHeader const& header, std::span<Part const> data_parts) {
-  WireFrame frame;
-  frame.header.format = read_format(header);
-  auto const number = header.count("frame");
-  if (!number) header.refuse(kMalformed, "frame", "the frame's number");
-  frame.header.number = *number;
-  frame.header.type = read_frame_type(header);
-  frame.header.angle_deg = header.number("angle");
-  if (std::abs(frame.header.angle_deg.value_or(0)) > kLargestAngleDeg) {
-    header.refuse(kMalformed, "angle", "within 1e12 degrees of 0");
-  }
-  frame.header.scan = header.integer("scan");
-  frame.big_endian = read_big_endian(header);
-  require_uncompressed(header);
-  frame.payload = find_pixels(data_parts, frame.header);
-  return frame;
-}
-
-Decoded read_message(std::span<Part const> parts) {
-  JsonHeader const header(parts.empty() ? Part{} : parts.front());
-  std::string const htype = header.text("htype").value_or(std::string(kArrayHtype));
-  if (htype == kStartHtype) return ScanStart{header.integer("scan"), header.count("projections")};
-  if (htype == kEndHtype) return ScanEnd{header.integer("scan"), header.count("last_frame")};
-  // MAX IV's file writer forwards the same frames under names of its own.
-  if (htype == "header") return ScanStart{};
-  if (htype == "series_end") return ScanEnd{};
-  if (htype != kArrayHtype && htype != "image") header.refuse(kUnsupported, "htype", kArrayHtype);
-  return read_frame(header, parts.subspan(1));
-}
-
-class Array10Decoder final : public Decoder {
- public:
-  Decoded decode(std::span<Part const> parts) override {
-    try {
-      return read_message(parts);
-    } catch (BadMessage const& bad) {
-      return bad.rejection();
-    }
-  }
-};
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_array10_decoder() { return std::make_unique<Array10Decoder>(); }
+Protocol array10_variant(Field const& header) {
+  // areaDetector's plugin put the columns first for as long as it wrapped `htype` in an array.
+  if (header["ndattr"])
+    return header["htype"].is_array() ? Protocol::kAdzmqLegacy : Protocol::kAdzmq;
+  if (header["image_attributes"]) return Protocol::kGigafrost;
+  return header["msg_number"] ? Protocol::kMaxIv : Protocol::kArray10;
+}
+
+Decoded read_array10(Field const& header, std::span<Part const> rest, Protocol variant,
+                     LabelFields const& fields) {
+  std::string const htype = header["htype"].text().value_or(std::string(kArrayHtype));
+  if (htype == kStartHtype) {
+    ScanStart start{header["scan"].integer(), header["projections"].count()};
+    read_settings(header, start);
+    return start;
+  }
+  if (htype == kEndHtype) return ScanEnd{header["scan"].integer(), header["last_frame"].count()};
+  // MAX IV's file writer forwards the same frames under names of its own.
+  if (htype == "header") return ScanStart{.first_frame = 0};
+  if (htype == "series_end") return ScanEnd{};
+  if (htype != kArrayHtype && htype != kChunkHtype && htype != "image") {
+    header["htype"].refuse(kUnsupported, kArrayHtype);
+  }
+
+  Shape const shape = read_shape(
+      header["shape"], htype == kChunkHtype || variant == Protocol::kAdzmqLegacy, htype == "image");
+  WireFrame frame;
+  Field const number = header["frame"];
+  if (!number) number.refuse(kMalformed, "the frame's number");
+  // areaDetector's counter is a signed 32-bit number, and goes on below 0.
+  bool const wrapped = header["ndattr"] && number.if_number().value_or(0) < 0;
+  frame.header.number = wrapped ? static_cast<std::uint32_t>(*number.integer()) : *number.count();
+  frame.header.scan = header["scan"].integer();
+  read_labels(header, fields, frame.header);
+  require_named_type(fields, frame.header);
+  frame.payload = {.type = read_wire_type(header["type"]),
+                   .compression = read_compression(header),
+                   .big_endian = read_big_endian(header)};
+  frame.payload.bytes = find_pixels(rest, shape.channels, frame.header.number);
+  frame.header.format = frame.payload.format(shape.rows, shape.columns, frame.header.number);
+  return frame;
+}
 
 }  // namespace halfturn

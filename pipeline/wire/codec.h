@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,38 +12,51 @@
 
 #include "pipeline/frame/frame_feed.h"
 #include "pipeline/frame/frame_source.h"
+#include "pipeline/wire/payload.h"
 
 namespace halfturn {
 
-/// The values of `--protocol`. "auto" recognises each message by its content.
-inline constexpr std::array<std::string_view, 2> kProtocolNames{"auto", "array-1.0"};
+enum class Protocol {
+  kAuto,  ///< Recognises each message by its content.
+  kArray10,
+  kGigafrost,
+  kStdDaq,
+  kAdzmq,
+  kAdzmqLegacy,  ///< Before 1.4, whose shapes have the columns first.
+  kMaxIv,
+  kDectrisV1,
+  kDectrisV2,
+  kTomoPackets,
+};
 
-// Limits on what a decoder takes, far above real use.
-inline constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20;
-inline constexpr int kMaxHeaderDepth = 32;
-inline constexpr int kMaxFrameEdge = 65536;
-inline constexpr std::size_t kMaxFrameBytes = std::size_t{1} << 30;
+/// The values of `--protocol`, indexed by protocol.
+inline constexpr std::array<std::string_view, 10> kProtocolNames{
+    "auto",         "array-1.0", "gigafrost",  "std-daq",    "adzmq",
+    "adzmq-legacy", "maxiv",     "dectris-v1", "dectris-v2", "tomopackets"};
 
-/// One part of a multipart message, borrowed, at any alignment.
-using Part = std::span<std::byte const>;
+/// Throws `kInvalidArgument`.
+Protocol parse_protocol(std::string_view name);
 
 /// A frame whose header has been checked, and whose pixels still lie in the message.
 struct WireFrame {
   FrameHeader header;
-  Part payload;
-  bool big_endian = false;
-
-  /// Writes `header.format.bytes()` bytes in the host's order. This is the pixels' only copy.
-  void unpack(std::byte* pixels) const;
+  Payload payload;
 };
 
-/// Why a message is no frame, start or end.
-struct Rejection {
-  DiscardReason reason = DiscardReason::kMalformed;
-  std::string detail;  ///< Short, printable ASCII.
+/// A message that concerns only the decoder, or nobody. It is not counted.
+struct Aside {};
+
+using Decoded = std::variant<WireFrame, ScanStart, ScanEnd, Aside, Rejection>;
+
+/// Where a site's headers have their labels: the name of an attribute, or a path such as
+/// "ndattr.Theta". Empty: under our own keys.
+struct LabelFields {
+  std::string type;
+  std::string angle;
 };
 
-using Decoded = std::variant<WireFrame, ScanStart, ScanEnd, Rejection>;
+/// The attributes in a JSON header that look like labels, for a user to confirm.
+LabelFields guess_label_fields(Part header);
 
 /// Reads the messages of one connection, in order. Bad input never throws.
 class Decoder {
@@ -50,27 +64,38 @@ class Decoder {
   virtual ~Decoder() = default;
 
   virtual Decoded decode(std::span<Part const> parts) = 0;
-};
 
-/// A part to be sent, which keeps its bytes alive.
-struct OwnedPart {
-  std::shared_ptr<std::byte const> data;
-  std::size_t size = 0;
-
-  Part bytes() const { return {data.get(), size}; }
+  /// What the last message was taken for. `kAuto` where it was like none.
+  virtual Protocol protocol() const = 0;
 };
 
 class Encoder {
  public:
   virtual ~Encoder() = default;
 
-  /// One message. Uncompressed pixels are shared with the item, not copied.
-  virtual std::vector<OwnedPart> encode(FeedItem const& item) = 0;
+  /// Mostly one message, but a protocol may have none for a start or an end, or several.
+  /// Uncompressed pixels are shared with the item where the protocol allows, not copied.
+  virtual std::vector<OwnedMessage> encode(FeedItem const& item) = 0;
 };
 
-/// Both throw `kInvalidArgument` for a name that is not in `kProtocolNames`.
-std::unique_ptr<Decoder> make_decoder(std::string_view protocol);
-std::unique_ptr<Encoder> make_encoder(std::string_view protocol);
+/// What some protocols have to announce before the first frame.
+struct ScanOutline {
+  FrameFormat format;
+  int darks = 0;
+  int flats = 0;
+  std::vector<double> angles_deg;  ///< Of one scan or turn. Empty where they never repeat.
+};
+
+struct EncoderOptions {
+  std::optional<Compression> compression;  ///< Empty: the protocol's usual one.
+  ScanOutline outline;
+};
+
+/// Both throw `kInvalidArgument` for a name that is not in `kProtocolNames`, and the encoder for
+/// what its protocol cannot carry.
+std::unique_ptr<Decoder> make_decoder(std::string_view protocol, LabelFields const& fields = {});
+std::unique_ptr<Encoder> make_encoder(std::string_view protocol,
+                                      EncoderOptions const& options = {});
 
 /// Hands one decoded message to a sink.
 void deliver(Decoded const& message, FrameSink& sink);

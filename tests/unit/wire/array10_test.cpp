@@ -128,8 +128,8 @@ TEST(Array10, SaysWhyAMessageIsDiscarded) {
       {with(R"("shape": [4294967296, 4294967296])"), kTooLarge, "65536"},
       {with(R"("shape": [9223372036854775811, 2])"), kTooLarge, "65536"},
       {with(R"("shape": [65536, 65536])"), kTooLarge, "1073741824 bytes"},
-      {with(R"("type": "int64")"), kUnsupported, "\"int64\""},
-      {with(R"("type": "float16")"), kUnsupported, "\"float16\""},
+      {with(R"("type": "complex64")"), kUnsupported, "\"complex64\""},
+      {with(R"("type": "int64")"), kWrongSize, "int64 takes 48"},
       {with(R"("type": 2)"), kMalformed, "a string"},
       {with(R"("frame": null)"), kMalformed, "\"frame\" is missing"},
       {with(R"("frame": -1)"), kMalformed, "\"frame\" is -1"},
@@ -141,8 +141,11 @@ TEST(Array10, SaysWhyAMessageIsDiscarded) {
       {with(R"("frame_type": "white")"), kMalformed, "projection, flat or dark"},
       {with(R"("image_attributes": {"scan_index": 3})"), kMalformed, "scan_index"},
       {with(R"("endianness": "middle")"), kMalformed, "little or big"},
-      {with(R"("encoding": "bslz4")"), kUnsupported, "bslz4"},
-      {with(R"("htype": "dimage-1.0")"), kUnsupported, "dimage-1.0"}};
+      {with(R"("vectors": [1, 2])"), kMalformed, "12 numbers"},
+      {with(R"("encoding": "jpeg")"), kUnsupported, "jpeg"},
+      {with(R"("encoding": "lz4")"), kMalformed, "does not decode to 12 bytes"},
+      {with(R"("htype": ["chunk-1.0"], "cmpr": "s-lzf")"), kUnsupported, "s-lzf"},
+      {with(R"("htype": "bsr_m-1.1")"), kUnsupported, "bsr_m-1.1"}};
   for (Case const& wrong : cases) {
     RecordingSink sink;
     receive(wrong.parts, sink);
@@ -199,7 +202,10 @@ TEST(Array10Property, AMutatedHeaderIsAFittingFrameOrAPrintableDiscard) {
   }
   EXPECT_EQ(sink.frames.size() + sink.discards.size(), kCases);
   EXPECT_GT(sink.frames.size(), kCases / 50);
-  for (Frame const& frame : sink.frames) ASSERT_EQ(pixels_of(frame), kPixels);
+  for (Frame const& frame : sink.frames) {
+    if (frame.header.format.dtype == DType::kFloat32) continue;  // The type has become "int16".
+    ASSERT_EQ(pixels_of(frame), kPixels);
+  }
   for (auto const& [reason, detail] : sink.discards) {
     ASSERT_LT(detail.size(), 200U);
     ASSERT_TRUE(std::ranges::all_of(detail, [](char c) { return c >= ' ' && c <= '~'; })) << detail;
