@@ -25,8 +25,6 @@ Vec3 read_vector(Arguments const& arguments, std::string_view flag) {
 }
 
 VoxelPoint voxel(Vec3 v) { return {v.z, v.y, v.x}; }
-double dot(Vec3 a, Vec3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
-Vec3 unit(Vec3 v) { return (1 / std::hypot(v.x, v.y, v.z)) * v; }
 Vec3 across(Vec3 v, Vec3 unit_normal) { return v - dot(v, unit_normal) * unit_normal; }
 
 void require_only_with(Arguments const& arguments, std::initializer_list<char const*> flags,
