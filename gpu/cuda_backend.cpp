@@ -3,6 +3,7 @@
 
 #include "gpu/cuda_queue.h"
 #include "pipeline/backend/cuda_module.h"
+#include "pipeline/backend/tuning.h"
 
 namespace halfturn::gpu {
 namespace {
@@ -23,6 +24,17 @@ BackendSpeeds speeds_of(Card const& card) {
           .fourier_voxels = share * 56e9};
 }
 
+constexpr std::array<std::string_view, 3> kFamilies{"none", "warp", "warpgroup"};
+
+std::vector<KernelChoice> choices_of(Device const& device) {
+  auto const newest = static_cast<std::size_t>(device.card.tensor_cores);
+  return {{"tensor-cores",
+           std::string(kFamilies.at(newest)),
+           {kFamilies.begin(), kFamilies.begin() + newest + 1}},
+          {"stack-block-rows", std::to_string(device.blocks.stack_rows), {"8", "16"}},
+          {"map-block-threads", std::to_string(device.blocks.map_threads), {"64", "128", "256"}}};
+}
+
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(BackendOptions const& options) {
@@ -37,6 +49,7 @@ class CudaBackend final : public Backend {
              // On a card with a small cache, launches would cost more than the cache saves.
              .cache_bytes = std::max(card.cache_bytes * 2 / 3, std::size_t{16} << 20),
              .speeds = speeds_of(card)};
+    tuning_ = {choices_of(*device_), info_.speeds};
   }
 
   BackendInfo const& info() const override { return info_; }
@@ -58,9 +71,21 @@ class CudaBackend final : public Backend {
     return bytes;
   }
 
+  Tuning tuning() const override { return tuning_; }
+
+  void tune(Tuning const& tuning) override {
+    tuning_.adopt(tuning);
+    info_.speeds = tuning_.speeds;
+    device_->card.tensor_cores = static_cast<TensorCores>(
+        std::ranges::find(kFamilies, tuning_.value_of("tensor-cores")) - kFamilies.begin());
+    device_->blocks = {std::stoi(tuning_.value_of("map-block-threads")),
+                       std::stoi(tuning_.value_of("stack-block-rows"))};
+  }
+
  private:
   std::shared_ptr<Device> device_ = std::make_shared<Device>();
   BackendInfo info_;
+  Tuning tuning_;
 };
 
 }  // namespace

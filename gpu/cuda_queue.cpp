@@ -86,7 +86,7 @@ class CudaQueue final : public Queue {
   }
 
   void launch(std::type_index kind, Extent3 extent, void const* kernel, std::size_t) override {
-    launch_map(stream(), kind, extent, kernel);
+    launch_map(stream(), kind, extent, kernel, device_->blocks);
     check(cudaGetLastError(), "launching a kernel");
   }
 
@@ -234,7 +234,7 @@ class CudaQueue final : public Queue {
                suits_tensor_cores(target, rays)) {
       launch_on_tensor_cores(launch);
     } else {
-      launch_stack(launch, widest_span(rays, 1, 2));
+      launch_stack(launch, widest_span(rays, 1, 2), device_->blocks);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "gpu/kernels/block_shapes.h"
 #include "gpu/runtime/allocator.h"
 #include "gpu/runtime/fft_plans.h"
 
@@ -12,6 +13,7 @@ struct Device {
   Card card;
   std::shared_ptr<Allocator> allocator;
   FftPlans fft_plans;
+  BlockShapes blocks;
 };
 
 std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<Device> device, Priority priority);

@@ -3,6 +3,7 @@
 #include "pipeline/backend/cuda_module.h"
 #include "pipeline/core/error.h"
 #include "pipeline/cpu/cpu_backend.h"
+#include "server/tuning_cache.h"
 
 namespace halfturn::server {
 namespace {
@@ -11,6 +12,7 @@ BackendChoice explained(std::shared_ptr<Backend> backend, std::string_view reaso
   auto explanation =
       fmt::format("{} backend on {} with a budget of {}, {}", backend->info().name,
                   backend->info().device, format_bytes(backend->memory().budget), reason);
+  if (auto const note = apply_cached_tuning(*backend); !note.empty()) explanation += "; " + note;
   return {std::move(backend), std::move(explanation)};
 }
 

@@ -12,6 +12,7 @@ Command root_command() {
   root.subcommands.push_back(simulate_command());
   root.subcommands.push_back(replay_command());
   root.subcommands.push_back(recon_command());
+  root.subcommands.push_back(tune_command());
   root.subcommands.push_back(status_command());
   root.subcommands.push_back(set_command());
   root.subcommands.push_back(axis_command());

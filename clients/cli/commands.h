@@ -17,6 +17,7 @@ Command volume_command();
 Command simulate_command();
 Command replay_command();
 Command recon_command();
+Command tune_command();
 Command monitor_command();
 Command events_command();
 Command record_command();

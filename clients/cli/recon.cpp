@@ -90,6 +90,14 @@ FileResult reconstruct_with_progress(Backend& backend, ScanReader const& scan, F
                    [&] { bar.emplace("Reconstructing", total >> kMiBShift, "MiB in and out"); });
     bar->update(done >> kMiBShift);
   };
+  LiveLine line;
+  if (is_solver(job.settings.reconstruction_algorithm) && !job.sweep) {
+    job.on_progress = nullptr;  // Reading and writing are the least of the work.
+    job.on_iteration = [&](int iteration, double residual, double done) {
+      line.show(fmt::format("Solving: {:.0f}%, iteration {} of this slab, residual {:.4g}",
+                            100 * done, iteration, residual));
+    };
+  }
   return reconstruct_file(backend, scan, job, interruption());
 }
 
@@ -109,6 +117,10 @@ void run(Arguments const& arguments) {
     fmt::print("Wrote {}: {} slices, for axes from column {} to {}, each named after its own\n",
                job.output.string(), axes.size(), axes.front(), axes.back());
     return;
+  }
+  if (!result.residuals.empty()) {
+    fmt::print(stderr, "The residual went from {:.4g} after one iteration to {:.4g} after {}\n",
+               result.residuals.front(), result.residuals.back(), result.residuals.size());
   }
   VolumeDescription const& volume = result.volume;
   fmt::print(

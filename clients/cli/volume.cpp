@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 
@@ -66,6 +67,11 @@ Request read_request(Arguments const& arguments) {
   if (arguments.has("--reconstruction-algorithm")) {
     volume.set_reconstruction_algorithm(arguments.text("--reconstruction-algorithm"));
   }
+  Settings const given = read_settings(arguments);
+  if (given.iterations) volume.set_iterations(*given.iterations);
+  if (arguments.has("--non-negative")) volume.set_non_negative(given.non_negative);
+  if (arguments.has("--solver-start")) volume.set_solver_start(arguments.text("--solver-start"));
+  if (given.support_radius) volume.set_support_radius(*given.support_radius);
   return request;
 }
 
@@ -108,6 +114,21 @@ void write_on_server(Arguments const& arguments) {
   print_result(job.output_path(), job.volume().array(), job.volume().provenance());
 }
 
+/// The settings' own flags, which here hold for one volume.
+Options solver_options() {
+  Options options = settings_options();
+  std::erase_if(options, [](Option const& option) {
+    return std::ranges::none_of(
+        std::array{"--iterations", "--non-negative", "--solver-start", "--support-radius"},
+        [&](char const* name) { return option.name == name; });
+  });
+  for (Option& option : options) {
+    option.fallback.clear();
+    option.group = "For a solver, instead of the daemon's settings";
+  }
+  return options;
+}
+
 }  // namespace
 
 Command volume_command() {
@@ -123,7 +144,7 @@ Command volume_command() {
        .fallback = "0"},
       {.name = "--reconstruction-algorithm",
        .help = "Default: the daemon's setting.",
-       .choices = {kMethodNames.begin(), kMethodNames.begin() + 3}},
+       .choices = {kMethodNames.begin(), kMethodNames.end()}},
       {.name = "--on-server",
        .help = "The daemon writes the file, inside its --data-dir, and no voxel is sent."},
   };
@@ -132,7 +153,7 @@ Command volume_command() {
           .details =
               "The file gets its name only once it is complete.\n\n"
               "Example: halfturn volume --box 0:64,200:456,200:456 --output pore.h5",
-          .options = join({own, result_options()}),
+          .options = join({own, solver_options(), result_options()}),
           .run = [](Arguments const& arguments) {
             (arguments.has("--on-server") ? write_on_server : write_here)(arguments);
           }};

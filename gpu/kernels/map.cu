@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <bit>
 
-#include "gpu/kernels/launch.h"
+#include "gpu/kernels/block_shapes.h"
 #include "pipeline/backend/kernel_table.h"
 
 namespace halfturn::gpu {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kThreads = 256;      // At most.
 constexpr int kMaxBlocks = 65535;  // Along a grid's y and z.
 
 template <class Kernel>
@@ -23,10 +23,9 @@ template <class Kernel>
 struct Launcher {
   static_assert(sizeof(Kernel) <= 4000, "a kernel's arguments must fit in 4 KiB");
 
-  static void run(cudaStream_t stream, Extent3 extent, void const* kernel) {
-    auto const width =
-        static_cast<int>(std::bit_ceil<unsigned>(std::min(extent.columns, kThreads)));
-    int const height = kThreads / width;
+  static void run(cudaStream_t stream, Extent3 extent, void const* kernel, int threads) {
+    auto const width = static_cast<int>(std::bit_ceil<unsigned>(std::min(extent.columns, threads)));
+    int const height = threads / width;
     for (Index3 first; first.slice < extent.slices; first.slice += kMaxBlocks) {
       for (first.row = 0; first.row < extent.rows; first.row += kMaxBlocks * height) {
         dim3 const blocks(ceil_div(extent.columns, width),
@@ -41,8 +40,9 @@ struct Launcher {
 
 }  // namespace
 
-void launch_map(cudaStream_t stream, std::type_index kind, Extent3 extent, void const* kernel) {
-  find_runner<Launcher>(kind, KernelCatalog{})(stream, extent, kernel);
+void launch_map(cudaStream_t stream, std::type_index kind, Extent3 extent, void const* kernel,
+                BlockShapes const& shapes) {
+  find_runner<Launcher>(kind, KernelCatalog{})(stream, extent, kernel, shapes.map_threads);
 }
 
 }  // namespace halfturn::gpu

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "gpu/kernels/launch.h"
+#include "gpu/kernels/block_shapes.h"
 #include "gpu/kernels/ray_staging.cuh"
 #include "pipeline/kernels/storage_type.h"
 
@@ -70,11 +70,18 @@ void launch_as(RayLaunch const& launch) {
 
 }  // namespace
 
-void launch_stack(RayLaunch const& launch, double pitch) {
+void launch_stack(RayLaunch const& launch, double pitch, BlockShapes const& shapes) {
   // Across a long tile of coarse pixels, float would lose too much of the position.
   bool const line = launch.target.shape.rows < 4 && pitch < 2;
-  with_storage_type(launch.target.layout.precision,
-                    [&]<class T>(T) { line ? launch_as<T, 1>(launch) : launch_as<T, 16>(launch); });
+  with_storage_type(launch.target.layout.precision, [&]<class T>(T) {
+    if (line) {
+      launch_as<T, 1>(launch);
+    } else if (shapes.stack_rows == 8) {
+      launch_as<T, 8>(launch);
+    } else {
+      launch_as<T, 16>(launch);
+    }
+  });
 }
 
 }  // namespace halfturn::gpu

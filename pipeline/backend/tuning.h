@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "pipeline/backend/backend.h"
@@ -18,6 +19,12 @@ struct KernelChoice {
 struct Tuning {
   std::vector<KernelChoice> choices;
   BackendSpeeds speeds;
+
+  /// Takes the speeds of `other`, and those of its values that are among these choices'.
+  void adopt(Tuning const& other);
+
+  /// The value in use. Throws where there is no such choice.
+  std::string const& value_of(std::string_view name) const;
 };
 
 }  // namespace halfturn

@@ -132,8 +132,8 @@ class StackTile {
 };
 
 template <class T>
-void backproject_stack(Workers& workers, Target const& target, std::span<Ray const> rays) {
-  int edge = kStackEdge;
+void backproject_stack(Workers& workers, Target const& target, std::span<Ray const> rays,
+                       int edge) {
   while (widest_span(rays, std::min(edge, target.shape.rows), edge) > StackTile<T>::kMaxSpan) {
     edge /= 2;
   }
@@ -202,10 +202,11 @@ void backproject_tilted(Workers& workers, Target const& target, std::span<Ray co
 }
 
 template <class T>
-void backproject_as(Workers& workers, Form form, Target const& target, std::span<Ray const> rays) {
+void backproject_as(Workers& workers, Form form, Target const& target, std::span<Ray const> rays,
+                    int stack_edge) {
   switch (form) {
     case Form::kStack:
-      backproject_stack<T>(workers, target, rays);
+      backproject_stack<T>(workers, target, rays, stack_edge);
       break;
     case Form::kLevel:
       backproject_level<T>(workers, target, rays);
@@ -218,9 +219,11 @@ void backproject_as(Workers& workers, Form form, Target const& target, std::span
 
 }  // namespace
 
-void backproject(Workers& workers, Form form, Target const& target, std::span<Ray const> rays) {
-  with_storage_type(target.layout.precision,
-                    [&]<class T>(T) { backproject_as<T>(workers, form, target, rays); });
+void backproject(Workers& workers, Form form, Target const& target, std::span<Ray const> rays,
+                 int stack_edge) {
+  with_storage_type(target.layout.precision, [&]<class T>(T) {
+    backproject_as<T>(workers, form, target, rays, stack_edge);
+  });
 }
 
 }  // namespace halfturn::cpu

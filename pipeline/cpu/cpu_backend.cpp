@@ -10,6 +10,7 @@
 #include <string>
 
 #include "pipeline/backend/memory_budget.h"
+#include "pipeline/backend/tuning.h"
 #include "pipeline/core/error.h"
 #include "pipeline/cpu/operations.h"
 
@@ -39,7 +40,7 @@ std::string processor_name() {
 
 class CpuQueue final : public Queue {
  public:
-  explicit CpuQueue(Priority priority) : workers_(priority) {}
+  CpuQueue(Priority priority, int stack_edge) : workers_(priority), stack_edge_(stack_edge) {}
 
   void copy(void* to, void const* from, std::size_t bytes) override {
     if (bytes > 0) std::memcpy(to, from, bytes);
@@ -66,7 +67,7 @@ class CpuQueue final : public Queue {
       return;
     }
     lower(work, rays_, [&](Form form, Target const& target, std::span<Ray const> rays) {
-      cpu::backproject(workers_, form, target, rays);
+      cpu::backproject(workers_, form, target, rays, stack_edge_);
     });
   }
 
@@ -84,6 +85,7 @@ class CpuQueue final : public Queue {
 
  private:
   cpu::Workers workers_;
+  int stack_edge_;
   std::vector<Ray> rays_;
   std::vector<GeneralRay> general_rays_;
 };
@@ -104,6 +106,7 @@ class CpuBackend final : public Backend {
                         .direct_float32 = 5e9 * threads,
                         .fourier_samples = 5e7 * threads,
                         .fourier_voxels = 1.2e8 * threads}};
+    tuning_ = {{{"stack-tile-edge", "16", {"8", "16"}}}, info_.speeds};
   }
 
   BackendInfo const& info() const override { return info_; }
@@ -124,14 +127,22 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Queue> make_queue(Priority priority) override {
-    return std::make_unique<CpuQueue>(priority);
+    return std::make_unique<CpuQueue>(priority, std::stoi(tuning_.value_of("stack-tile-edge")));
   }
 
   std::size_t fft_work_bytes(FftShape const&) const override { return 0; }
 
+  Tuning tuning() const override { return tuning_; }
+
+  void tune(Tuning const& tuning) override {
+    tuning_.adopt(tuning);
+    info_.speeds = tuning_.speeds;
+  }
+
  private:
   std::shared_ptr<MemoryBudget> budget_;
   BackendInfo info_;
+  Tuning tuning_;
 };
 
 }  // namespace

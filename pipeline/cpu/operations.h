@@ -14,7 +14,9 @@ namespace halfturn::cpu {
 
 void map(Workers& workers, std::type_index kind, Extent3 extent, void const* kernel);
 void fft(Workers& workers, FftShape const& shape, Complex* data, FftDirection direction);
-void backproject(Workers& workers, Form form, Target const& target, std::span<Ray const> rays);
+/// `stack_edge` is the most pixels along a stack's tiles, up to `kStackEdge`.
+void backproject(Workers& workers, Form form, Target const& target, std::span<Ray const> rays,
+                 int stack_edge);
 void backproject(Workers& workers, Target const& target, std::span<GeneralRay const> rays);
 void project(Workers& workers, Target const& target, std::span<Ray const> rays,
              ViewSums const& views);

@@ -5,13 +5,17 @@
 #include <condition_variable>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "pipeline/engine/axis_tracker.h"
 #include "pipeline/engine/encode.h"
 #include "pipeline/engine/ingest.h"
 #include "pipeline/engine/job_list.h"
+#include "pipeline/engine/measured_window.h"
+#include "pipeline/engine/method_choice.h"
 #include "pipeline/engine/slice_stage.h"
 #include "pipeline/engine/snapshot_shelf.h"
+#include "pipeline/recon/warm_start.h"
 #include "pipeline/settings/idle.h"
 
 namespace halfturn {
@@ -179,6 +183,7 @@ struct Engine::Parts {
   /// After the publisher: it waits for the device as it goes, while the batches are still alive.
   Ingest ingest{{options, inbox, bulletin, publisher, subscribers, staging}};
   SnapshotShelf shelf{options.max_named_snapshots, options.clock};
+  std::shared_ptr<WarmStart> warm_start = std::make_shared<WarmStart>(host_budget(options) / 2);
   JobList jobs{options.max_running_jobs, bulletin};
 
   std::mutex renderer_mutex;
@@ -343,7 +348,10 @@ std::optional<AxisTracking> Engine::axis_tracking() const { return parts_->axis-
 NamedSnapshot Engine::create_snapshot(std::string name) {
   parts_->axis->settle();
   auto const state = parts_->current();
-  auto snapshot = parts_->on_device([&] { return state->snapshot(); });
+  auto snapshot = parts_->on_device([&] {
+    auto const plain = state->snapshot();
+    return is_solver(plain->resolved.volume.method) ? measured_snapshot(*state, {}) : plain;
+  });
   Layout const& layout = *state->window.layout;
   std::size_t const views =
       std::max(layout.span_views(state->views_per_degree), snapshot->slots.size());
@@ -418,10 +426,18 @@ std::shared_ptr<Job> Engine::start_volume(VolumeRequest const& request,
                                           std::shared_ptr<Snapshot const> snapshot) {
   if (!sink) fail(ErrorCode::kInvalidArgument, "a volume job needs a sink");
   parts_->bulletin.require_running();
-  if (!snapshot) snapshot = this->snapshot();
+  std::shared_ptr<WindowState const> state;
+  if (!snapshot) {
+    parts_->axis->settle();
+    state = parts_->current();
+    snapshot = parts_->on_device([&] { return state->snapshot(); });
+    if (!is_solver(method_for(request, snapshot->resolved))) state.reset();
+  }
   auto const plan = [&] {
+    if (state) snapshot = measured_snapshot(*std::exchange(state, nullptr), request.box);
     std::size_t const reserved = parts_->bulletin.read().announced->reserved_bytes;
-    return std::make_unique<VolumeStream>(std::move(snapshot), request, *parts_->results, reserved);
+    return std::make_unique<VolumeStream>(std::move(snapshot), request, *parts_->results, reserved,
+                                          parts_->warm_start);
   };
   return parts_->on_device([&] { return parts_->jobs.start(plan, std::move(sink)); });
 }

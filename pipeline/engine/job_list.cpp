@@ -57,15 +57,24 @@ class JobList::VolumeJob final : public Job {
     auto const require_wanted = [&] {
       if (cancelled_) fail(ErrorCode::kCancelled, "job {} was cancelled", id_);
     };
+    SolverLog log;
+    auto const advance = [&](int slices) {
+      std::scoped_lock const lock(mutex_);
+      status_.slices_done += slices;
+      status_.residuals = log.residuals();
+      status_.progress = std::min(1.0, std::max<double>(status_.slices_done, log.slices_done()) /
+                                           status_.volume.shape.slices);
+    };
+    stream.observe({require_wanted, [&](SolverStep const& step) {
+                      log.add(step);
+                      advance(0);
+                    }});
     require_wanted();
     sink.begin(stream.info());
     while (std::optional<Slab> const slab = stream.step()) {
       require_wanted();
       sink.write(*slab);
-      {
-        std::scoped_lock const lock(mutex_);
-        status_.slices_done += slab->slices;
-      }
+      advance(slab->slices);
       require_wanted();
     }
     sink.finish();

@@ -29,11 +29,6 @@ Band make_band(std::shared_ptr<Backend> backend, int first, int end, int overlap
   return band;
 }
 
-std::size_t host_budget(EngineOptions const& options) {
-  if (options.host_window_bytes > 0) return options.host_window_bytes;
-  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize() / 2;
-}
-
 MemoryNeeds needs_of(EngineOptions const& options, Layout const& layout) {
   bool const discrete = options.backends.front()->info().discrete_memory;
   MemoryNeeds needs{
@@ -127,6 +122,11 @@ WindowSpec window_spec(Settings const& settings) {
   double const span = settings.scan_type == ScanType::kOffsetAxis ? 360 : WindowSpec{}.span_deg;
   return {settings.window_mode, settings.window_span_deg.value_or(span), settings.window_views,
           settings.angle_step_deg};
+}
+
+std::size_t host_budget(EngineOptions const& options) {
+  if (options.host_window_bytes > 0) return options.host_window_bytes;
+  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * getpagesize() / 2;
 }
 
 std::size_t staging_bytes(EngineOptions const& options) {

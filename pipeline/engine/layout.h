@@ -52,6 +52,9 @@ std::shared_ptr<Layout const> make_layout(EngineOptions const& options,
 
 WindowSpec window_spec(Settings const& settings);
 
+/// The host memory that raw frames may take.
+std::size_t host_budget(EngineOptions const& options);
+
 /// The pinned memory that frames may take on their way to the device: in general, and at one size.
 std::size_t staging_bytes(EngineOptions const& options);
 std::size_t staging_limit(std::size_t staging_bytes, std::size_t frame_bytes);

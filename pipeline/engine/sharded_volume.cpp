@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/engine/method_choice.h"
+
 namespace halfturn {
 namespace {
 
@@ -28,10 +30,10 @@ ShardedVolume::ShardedVolume(Snapshot const& snapshot, VolumeRequest const& requ
     fail(ErrorCode::kInvalidArgument, "a volume's binning is from 0 to {}, not {}",
          kMaxPreviewBinning, request.binning);
   }
+  choose_method(request, snapshot, spec);
   spec.grid = spec.grid.part(box);
   spec.bin_factor = 1 << request.binning;
   spec.dtype = request.dtype.value_or(spec.dtype);
-  spec.method = request.method.value_or(spec.method);
   if (spec.dtype != DType::kFloat16 && spec.dtype != DType::kFloat32) {
     fail(ErrorCode::kInvalidArgument, "a volume's dtype is float32 or float16, not {}",
          name_of(spec.dtype));

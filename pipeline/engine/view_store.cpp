@@ -208,6 +208,7 @@ bool ViewStore::filter(View const& view, DeviceWork& work) {
   if (lesson) return true;
   work.slots.push_back(slot);
   pixels.filtered = std::move(slot);
+  pixels.flats = std::move(flats);
   return true;
 }
 

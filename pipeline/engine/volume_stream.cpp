@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pipeline/engine/encode.h"
+#include "pipeline/engine/measured_window.h"
 
 namespace halfturn {
 namespace {
@@ -16,8 +17,14 @@ constexpr int kKernelSlices = 64;  // The kernels lose speed on fewer.
 }  // namespace
 
 VolumeStream::VolumeStream(std::shared_ptr<Snapshot const> snapshot, VolumeRequest const& request,
-                           PinnedPool& pinned, std::size_t reserved_bytes)
+                           PinnedPool& pinned, std::size_t reserved_bytes,
+                           std::shared_ptr<WarmStart> const& previous)
     : snapshot_(std::move(snapshot)), volume_(*snapshot_, request, snapshot_->provenance.views) {
+  for (std::size_t i = 0; snapshot_->measured && i < snapshot_->shards.size(); ++i) {
+    SolverInput& input = measured_.emplace_back(snapshot_->measured->shards[i].input);
+    input.support = request.support;
+    input.previous = previous;
+  }
   std::size_t const slice_bytes = info().slice_bytes();
   auto const slices_in = [&](std::size_t bytes) {
     return static_cast<int>(std::bit_floor(std::max<std::size_t>(bytes / slice_bytes, 1)));
@@ -52,6 +59,10 @@ VolumeStream::~VolumeStream() {
   volume_.drain();
 }
 
+void VolumeStream::observe(SolverObserver const& observer) {
+  for (SolverInput& input : measured_) input.observer = observer;
+}
+
 /// A slice that two parts share is a block of its own in each.
 void VolumeStream::divide(int block_slices, int piece_slices) {
   auto const parts = volume_.parts();
@@ -78,7 +89,7 @@ void VolumeStream::compute(std::size_t block) {
   Block& work = blocks_[block];
   ShardedVolume::Part const& part = volume_.parts()[work.part];
   part.reconstructor->run(snapshot_->shards[part.shard].input, work.first_slice, work.slices,
-                          memory_of(block));
+                          memory_of(block), measured_.empty() ? nullptr : &measured_[part.shard]);
   work.computed = part.queue->fence();
 }
 

@@ -6,6 +6,7 @@
 
 #include "pipeline/engine/pinned_pool.h"
 #include "pipeline/engine/sharded_volume.h"
+#include "pipeline/recon/solver_input.h"
 
 namespace halfturn {
 
@@ -15,10 +16,14 @@ class VolumeStream {
  public:
   /// Takes all the memory that it will need, leaving `reserved_bytes` on each shard, or throws.
   VolumeStream(std::shared_ptr<Snapshot const> snapshot, VolumeRequest const& request,
-               PinnedPool& pinned, std::size_t reserved_bytes);
+               PinnedPool& pinned, std::size_t reserved_bytes,
+               std::shared_ptr<WarmStart> const& previous);
   ~VolumeStream();
 
   VolumeInfo const& info() const { return volume_.info(); }
+
+  /// For a solver, whose work is done inside `step`.
+  void observe(SolverObserver const& observer);
 
   /// The next slab, which is valid until the next call. Nothing after the last.
   std::optional<Slab> step();
@@ -51,6 +56,7 @@ class VolumeStream {
   void copy(std::size_t piece);
 
   std::shared_ptr<Snapshot const> snapshot_;
+  std::vector<SolverInput> measured_;  ///< For each shard, where the snapshot has them.
   ShardedVolume volume_;
   std::array<std::shared_ptr<std::byte>, 2> host_;  ///< Used in turn.
   std::vector<Outlet> outlets_;                     ///< For each part.

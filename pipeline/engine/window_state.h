@@ -28,6 +28,7 @@ struct ViewPixels {
   std::shared_ptr<Slot const> filtered;  ///< Null until it is filtered as the settings now ask.
   float level = 0;                       ///< From `sampled_level`.
   std::optional<RigVectors> vectors{};   ///< As the frame stated them.
+  References::Around flats{};  ///< That it was filtered with, where flats are interpolated.
 };
 
 struct HeldFrame {

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/file_recon/file_flats.h"
+#include "pipeline/file_recon/file_solver.h"
 #include "pipeline/preprocess/stripe_remover.h"
 
 namespace halfturn {
@@ -47,7 +48,8 @@ class Planner {
   FilePlan best() const {
     int band = preferred_band();
     FilePlan plan = with_band(band);
-    while (needed(plan) > available_ && band > kGroupRows) {
+    bool const divisible = volume_.joint_rows == 0;
+    while (divisible && needed(plan) > available_ && band > kGroupRows) {
       band =
           band > kFullSlab ? round_up(band, kFullSlab) - kFullSlab : round_up(band / 2, kGroupRows);
       plan = with_band(band);
@@ -93,6 +95,7 @@ class Planner {
         std::min(scan_.format.rows, band * factor() + 2 * settings_.filter.halo_rows());
     plan.filter.sampling.first_row = 0;
     plan.filter.sampling.rows = band;
+    plan.filter.unfiltered = is_solver(volume_.method);
     plan.input = input_ring(plan.filter.raw);
     std::size_t const slab_bytes = plan.slab_slices * volume_.slice_bytes();
     plan.output = plan_ring(volume_.slice_bytes(), std::min(kSlotBytes, slab_bytes / cores_),
@@ -105,6 +108,7 @@ class Planner {
         StripeRemover::device_bytes(backend_, plan.filter, views_) +
         2 * ReferenceMean::device_bytes(rows, columns) +
         (plan.bands * flat_series_ + 1) * (Calibration::device_bytes(rows, columns) + 512);
+    if (FileSolverInput::filters(plan)) plan.device_bytes += views_ * plan.filter.layout().bytes();
     plan.device_bytes += plan.device_bytes / 64 + 16384;  // Allocations are rounded up.
     return plan;
   }

@@ -10,6 +10,7 @@
 #include "pipeline/file_recon/band_reader.h"
 #include "pipeline/file_recon/file_axis.h"
 #include "pipeline/file_recon/file_flats.h"
+#include "pipeline/file_recon/file_solver.h"
 #include "pipeline/file_recon/slab_writer.h"
 #include "pipeline/geometry/arc_weights.h"
 #include "pipeline/preprocess/stripe_remover.h"
@@ -66,6 +67,13 @@ FileJob prepared(Backend& backend, ScanReader const& scan, FileJob job) {
     notes.push_back(fmt::format(
         "retrieving phase at {:.6g} keV over {:.6g} mm, which smooths over {:.3g} pixels",
         *used.energy_kev, *used.propagation_distance_mm, spec.corrections.phase_length));
+  }
+  if (!is_solver(job.settings.reconstruction_algorithm) && job.support) {
+    fail(ErrorCode::kInvalidArgument,
+         "support-mask needs reconstruction-algorithm sirt, mlem or cgls");
+  }
+  if (job.settings.solver_start == SolverStart::kPrevious) {
+    notes.emplace_back("a file has no earlier window, so solver-start previous is fbp");
   }
   if (job.settings.stripe_method == StripeMethod::kRunning) {
     job.settings.stripe_method = StripeMethod::kTitarenko;
@@ -134,6 +142,7 @@ class FileReconstruction {
                                                        job_.settings.start_row, trial_axes_)
                                    : make_volume_writer(job_.output, result.volume);
     write_slices(*output, result.times);
+    result.residuals = solver_log_.residuals();
     throw_if_stopped();
     Stopwatch watch;
     output->commit();
@@ -277,6 +286,16 @@ class FileReconstruction {
     }
   }
 
+  SolverObserver solver_observer() {
+    return {[this] { throw_if_stopped(); },
+            [this](SolverStep const& step) {
+              solver_log_.add(step);
+              if (!job_.on_iteration) return;
+              job_.on_iteration(step.iteration + 1, solver_log_.residuals()[step.iteration],
+                                solver_log_.slices_done() / plan_.volume.grid.shape.slices);
+            }};
+  }
+
   void write_slices(VolumeWriter& output, FileTimes& times) {
     Stopwatch watch;
     auto const queue = backend_.make_queue(Priority::kBackground);
@@ -287,6 +306,9 @@ class FileReconstruction {
     ViewFilter filter(backend_, *queue, plan_.filter);
     std::optional<StripeRemover> stripes;
     if (plan_.filter.needs_sinograms()) stripes.emplace(backend_, *queue, plan_.filter, views());
+    std::optional<FileSolverInput> solver;
+    if (plan_.filter.unfiltered)
+      solver.emplace(backend_, plan_, held, job_.support, solver_observer());
     VolumeReconstructor reconstructor(backend_, *queue, plan_.volume);
     SlabWriter writer(backend_, output, plan_, [this](std::size_t bytes) { advance(bytes); });
     DrainOnExit const drain(*queue);
@@ -313,8 +335,9 @@ class FileReconstruction {
         filter.apply(flats_of(0, band, calibrations).earlier, items);
         advance(frames.size() * plan_.filter.raw.bytes());
       });
-      if (stripes) {
-        stripes->apply(slots, slots);
+      if (stripes) stripes->apply(slots, slots);
+      if (solver) solver->take(*queue, sampling_of(band).first_row);
+      if (solver ? FileSolverInput::filters(plan_) : plan_.filter.needs_sinograms()) {
         filter.finish(slots);
       }
       input.beam.sampling = sampling_of(band);
@@ -325,8 +348,9 @@ class FileReconstruction {
       for (int const end = plan_.first_slice_of(band) + plan_.band_slices(); next_slice < end;) {
         throw_if_stopped();
         int const count = std::min(plan_.slab_slices, end - next_slice);
-        writer.produce(*queue, next_slice, count,
-                       [&](void* voxels) { reconstructor.run(input, next_slice, count, voxels); });
+        writer.produce(*queue, next_slice, count, [&](void* voxels) {
+          reconstructor.run(input, next_slice, count, voxels, solver ? &solver->input() : nullptr);
+        });
         next_slice += count;
       }
     }
@@ -353,6 +377,7 @@ class FileReconstruction {
   std::vector<double> angles_rad_;
   std::vector<double> trial_axes_;
   ArcWeights weights_;
+  SolverLog solver_log_;
   std::atomic<std::size_t> bytes_done_ = 0;
 };
 

@@ -16,6 +16,8 @@
 
 namespace halfturn {
 
+struct SupportMask;
+
 struct FileJob {
   Settings settings;
   std::filesystem::path output;
@@ -30,6 +32,12 @@ struct FileJob {
   std::function<void(std::string const&)> on_note;
   /// Is given the bytes read and written so far, and in all. It is called from several threads.
   std::function<void(std::int64_t, std::int64_t)> on_progress;
+
+  // For a solver.
+  std::shared_ptr<SupportMask const> support;  ///< May be null.
+  /// Is given each iteration's number, from 1, its residual, and the share of all work that is
+  /// done.
+  std::function<void(int, double, double)> on_iteration;
 };
 
 /// Where the time went. Reading and writing are summed over their threads.
@@ -49,6 +57,7 @@ struct FileResult {
   FilePlan plan;
   int views = 0;
   FileTimes times;
+  std::vector<double> residuals;   ///< As `SolverLog` has them.
   std::vector<double> trial_axes;  ///< Of a sweep: columns, or laminography angles.
 };
 

@@ -8,9 +8,12 @@
 #include "pipeline/kernels/filtering.h"
 #include "pipeline/kernels/fourier_steps.h"
 #include "pipeline/kernels/general_rays.h"
+#include "pipeline/kernels/log_polar_steps.h"
 #include "pipeline/kernels/normalising.h"
+#include "pipeline/kernels/patches.h"
 #include "pipeline/kernels/projecting.h"
 #include "pipeline/kernels/region_moments.h"
+#include "pipeline/kernels/solver_steps.h"
 #include "pipeline/kernels/stripes.h"
 #include "pipeline/kernels/view_binning.h"
 #include "pipeline/kernels/view_difference.h"
@@ -40,7 +43,12 @@ using KernelCatalog = KernelList<
     SubtractViews<Half>, SubtractViews<float>, BlankZingers<Half>, BlankZingers<float>,
     SplitSignalAndNoise, HalveCells, TilePower, PoolNoise, FindPeaks, CropCells,
     ColumnMoments, FoldMoments,
-    ProjectStack, SplatVoxels,
+    ProjectStack, SplatVoxels, SumPatches<Half>, SumPatches<float>,
+    Sweep<AddTerm>, Sweep<MultiplyByTerm>, Sweep<DivideByTerm>, Sweep<Misfit>, Sweep<Narrow>,
+    FoldTallies, LoadMeasured<Half>, LoadMeasured<float>, FillSupport, CropSolution<Half>,
+    CropSolution<float>,
+    FillLogPolar<Half>, FillLogPolar<float>, LogPolarShifts, LogPolarResponse, MultiplyLogPolar,
+    SampleLogPolar<Half>, SampleLogPolar<float>,
     LoadLines<Half>, LoadLines<float>, StoreSpectra<Half>, StoreSpectra<float>,
     CropSlices<Half>, CropSlices<float>>;
 // clang-format on

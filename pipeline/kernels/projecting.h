@@ -81,8 +81,9 @@ struct ProjectStack {
   }
 };
 
-/// The plain kernel for any rays. Each call adds a run of slices of one pixel to every view. Over
-/// `extent()`.
+/// The plain kernel for any rays. Each call adds a run of voxels of one row to every view.
+/// Neighbouring calls have neighbouring slices, so that their atomic sums share a group of rows,
+/// and with it one access to memory. Over `extent()`.
 struct SplatVoxels {
   static constexpr int kRun = 8;
 
@@ -92,25 +93,26 @@ struct SplatVoxels {
   ViewSums views;
 
   Extent3 extent() const {
-    return {ceil_div(target.shape.slices, kRun), target.shape.rows, target.shape.columns};
+    return {target.shape.rows, ceil_div(target.shape.columns, kRun), target.shape.slices};
   }
 
   HALFTURN_HD void operator()(Index3 i) const {
-    if (!target.mask.contains(i.row, i.column)) return;
-    i.slice *= kRun;
+    Index3 const first{i.column, i.slice, i.row * kRun};
     std::array<float, kRun> values{};
-    for (int s = 0; s < kRun; ++s) {
-      if (!target.has_slice(i.slice + s)) continue;
-      values[s] =
-          target.scale * voxel_at(target, target.shape.offset({i.slice + s, i.row, i.column}));
+    bool any = false;
+    for (int c = 0; c < kRun; ++c) {
+      int const column = first.column + c;
+      if (column >= target.shape.columns || !target.mask.contains(first.row, column)) continue;
+      values[c] = target.scale * voxel_at(target, target.shape.offset(first) + c);
+      any |= values[c] != 0;
     }
-    for (int view = 0; view < count; ++view) {
+    for (int view = 0; any && view < count; ++view) {
       GeneralRay const& ray = rays[view];
-      auto const local = LocalGeneralRay::of(ray, target.layout, i);
-      for (int s = 0; s < kRun; ++s) {
-        if (values[s] == 0) continue;
-        splat(local.hit(static_cast<float>(s), 0, 0, false, target.distance_weighted),
-              ray.weight * values[s], views.view(view), target.layout,
+      auto const local = LocalGeneralRay::of(ray, target.layout, first);
+      for (int c = 0; c < kRun; ++c) {
+        if (values[c] == 0) continue;
+        splat(local.hit(0, 0, static_cast<float>(c), false, target.distance_weighted),
+              ray.weight * values[c], views.view(view), target.layout,
               [](float* pixel, float amount) { atomic_add(pixel, amount); });
       }
     }

@@ -169,7 +169,7 @@ void ViewFilter::apply(Calibration const* calibration, std::span<FilterItem cons
         normalise(*calibration, some.subspan(first), group, shape);
       }
       auto const to = std::span(views).subspan(first, shape.slices);
-      if (spec_.needs_sinograms()) {
+      if (spec_.needs_sinograms() || spec_.unfiltered) {
         pack_views(queue_, attenuation, shape, to, spec_.layout(), group);
       } else {
         if (spec_.cone) {

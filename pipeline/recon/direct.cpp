@@ -12,6 +12,20 @@
 namespace halfturn {
 namespace {
 
+ViewLayout coarse_layout(ViewLayout const& layout, int factor) {
+  return {ceil_div(layout.rows, factor), ceil_div(layout.columns, factor), layout.precision};
+}
+
+/// Makes row `axis` of a matrix count blocks of `factor` pixels.
+void coarsen(Matrix34& matrix, std::size_t axis, int factor) {
+  for (std::size_t i = 0; i < 4; ++i) {
+    double& term = matrix.rows.at(axis).at(i);
+    term = (term - (factor - 1) / 2.0 * matrix.rows[2].at(i)) / factor;
+  }
+}
+
+}  // namespace
+
 std::vector<PosedView> posed_views(FilteredViews const& input, ReconOptions const& options) {
   Beam const& beam = input.beam;
   double const scale = attenuation_scale(input, options);
@@ -26,20 +40,6 @@ std::vector<PosedView> posed_views(FilteredViews const& input, ReconOptions cons
   }
   return views;
 }
-
-ViewLayout coarse_layout(ViewLayout const& layout, int factor) {
-  return {ceil_div(layout.rows, factor), ceil_div(layout.columns, factor), layout.precision};
-}
-
-/// Makes row `axis` of a matrix count blocks of `factor` pixels.
-void coarsen(Matrix34& matrix, std::size_t axis, int factor) {
-  for (std::size_t i = 0; i < 4; ++i) {
-    double& term = matrix.rows.at(axis).at(i);
-    term = (term - (factor - 1) / 2.0 * matrix.rows[2].at(i)) / factor;
-  }
-}
-
-}  // namespace
 
 void backproject(Queue& queue, FilteredViews const& input, Grid const& grid,
                  ReconOptions const& options, VoxelOutput const& output) {

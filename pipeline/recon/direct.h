@@ -9,6 +9,9 @@
 
 namespace halfturn {
 
+/// The views with the weights that make their sum true attenuation.
+std::vector<PosedView> posed_views(FilteredViews const& input, ReconOptions const& options);
+
 /// Enqueues direct backprojection onto any grid: a slice on any plane, or a block of a volume. The
 /// result is true attenuation, and is linear in the views' weights.
 void backproject(Queue& queue, FilteredViews const& input, Grid const& grid,

@@ -11,6 +11,8 @@
 #include "pipeline/kernels/view_binning.h"
 #include "pipeline/recon/direct.h"
 #include "pipeline/recon/fourier.h"
+#include "pipeline/recon/log_polar.h"
+#include "pipeline/recon/volume_solver.h"
 
 namespace halfturn {
 namespace {
@@ -83,16 +85,26 @@ VolumePlan oblique_plan(BackendSpeeds const& speeds, VolumePlan plan, Beam const
 VolumePlan plan_volume(Backend const& backend, Beam const& beam, DType precision, int max_views,
                        VolumeSpec const& spec) {
   bool const nearest = spec.options.interpolation == Interpolation::kNearest;
-  if (spec.method == Method::kFourier && nearest) {
+  if (spec.method > Method::kDirect && nearest) {
     fail(ErrorCode::kInvalidArgument,
-         "reconstruction-algorithm fourierrec has no nearest interpolation: use linerec or auto");
+         "reconstruction-algorithm {} has no nearest interpolation: use linerec or auto",
+         kMethodNames.at(static_cast<std::size_t>(spec.method)));
   }
   VolumePlan plan{.spec = spec,
                   .grid = spec.grid.binned(spec.bin_factor),
                   .max_views = max_views,
                   .sampling = binned_sampling(beam.sampling, spec.bin_factor, 0),
                   .precision = precision};
+  if (is_solver(spec.method)) {
+    plan_solver(backend, beam, plan);
+    return plan;
+  }
   if (!beam.geometry.level()) return oblique_plan(backend.info().speeds, plan, beam);
+  if (spec.method == Method::kLogPolar) {
+    plan_log_polar(backend, plan);
+    plan.scratch_bytes += binned_view_bytes(plan);
+    return plan;
+  }
 
   FourierSizes const sizes = fourier_sizes(backend, plan);
   double const direct = direct_seconds_per_slice(backend.info().speeds, plan, beam);
@@ -120,18 +132,27 @@ VolumeReconstructor::VolumeReconstructor(Backend& backend, Queue& queue, VolumeP
           Memory::kDevice)) {
   if (plan.method == Method::kFourier) {
     fourier_ = std::make_unique<FourierBackprojector>(backend, queue, fourier_sizes(backend, plan));
+  } else if (plan.method == Method::kLogPolar) {
+    log_polar_ = std::make_shared<LogPolarBackprojector>(backend, queue, plan);
+  } else if (is_solver(plan.method)) {
+    solver_ = std::make_shared<VolumeSolver>(backend, queue, plan);
   }
 }
 
 VolumeReconstructor::~VolumeReconstructor() = default;
 
 void VolumeReconstructor::run(FilteredViews const& input, int first_slice, int slices, void* output,
-                              SolverInput const*) {
+                              SolverInput const* measured) {
   int const factor = plan_.spec.bin_factor;
   if (std::ssize(input.views) > plan_.max_views || input.precision != plan_.precision ||
       binned_sampling(input.beam.sampling, factor, 0).columns != plan_.sampling.columns) {
     fail(ErrorCode::kInvalidArgument, "{} views of {} columns do not fit a plan made for {} views",
          input.views.size(), input.beam.sampling.columns, plan_.max_views);
+  }
+  if (solver_) {
+    if (measured == nullptr) fail(ErrorCode::kInvalidArgument, "a solver needs unfiltered views");
+    solver_->run(input, *measured, first_slice, slices, output);
+    return;
   }
   auto const block = [&](int first, int count) {
     return plan_.grid.part(
@@ -187,6 +208,8 @@ FilteredViews VolumeReconstructor::bin_views(FilteredViews const& input, int fir
 void VolumeReconstructor::reconstruct(FilteredViews const& input, Grid const& grid, void* output) {
   if (fourier_) {
     fourier_->run(input, grid, plan_.spec.options, output, plan_.spec.dtype);
+  } else if (log_polar_) {
+    log_polar_->run(input, grid, plan_.spec.options, output, plan_.spec.dtype);
   } else {
     backproject(queue_, input, grid, plan_.spec.options, {output, plan_.spec.dtype});
   }

@@ -4,6 +4,7 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/settings/corrections.h"
+#include "pipeline/settings/solving.h"
 #include "pipeline/settings/table.h"
 
 namespace halfturn {
@@ -75,7 +76,8 @@ ResolvedSettings resolve(Settings const& settings, FrameFormat const& format,
                  .method = settings.reconstruction_algorithm,
                  .options = {.interpolation = settings.interpolation,
                              .circle_mask = settings.circle_mask,
-                             .pixel_length = physical ? settings.pixel_size_um / 1000 : 1}},
+                             .pixel_length = physical ? settings.pixel_size_um / 1000 : 1},
+                 .solver = solver_options(settings)},
       .unit = physical ? kPerMillimetre : kPerPixel,
       .voxel_size_um = settings.pixel_size_um * factor,
       .weighting = {offset, settings.blocked_views},

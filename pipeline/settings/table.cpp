@@ -66,10 +66,11 @@ std::vector<SettingInfo> make_table() {
              {"precision", "",
               "The type in which filtered views are stored. Not set: float16 on a GPU, float32 on "
               "the CPU."}),
-      choice(&Settings::reconstruction_algorithm, Method{}, std::span(kMethodNames).first(3),
+      choice(&Settings::reconstruction_algorithm, Method{}, kMethodNames,
              {"reconstruction-algorithm", "",
               "How volumes are made: by direct backprojection (linerec), through Fourier space "
-              "(fourierrec), or by the quicker of the two. Slices always use linerec."}),
+              "(fourierrec), by the quicker of those two (auto), through log-polar coordinates "
+              "(lprec), or by an iterative solver. Slices always use linerec."}),
       choice(&Settings::interpolation, Interpolation{}, kInterpolationNames,
              {"interpolation", "", "How direct backprojection reads between detector pixels."}),
       flag(&Settings::circle_mask,
@@ -148,11 +149,12 @@ void validate(Settings const& settings) {
     fail(ErrorCode::kInvalidArgument,
          "window-span and window-views cannot both be set: set one of them to 'default'");
   }
-  if (settings.reconstruction_algorithm == Method::kFourier &&
+  if (settings.reconstruction_algorithm > Method::kDirect &&
       settings.interpolation == Interpolation::kNearest) {
     fail(ErrorCode::kInvalidArgument,
          "interpolation 'nearest' needs direct backprojection, but reconstruction-algorithm is "
-         "'fourierrec'");
+         "'{}'",
+         find_setting("reconstruction-algorithm").print(settings));
   }
 }
 

@@ -42,6 +42,8 @@ void Slabs::reserve(int views) {
   VolumeSpec spec = scope_.resolved.volume;
   spec.bin_factor = scope_.bin_factor;
   spec.dtype = DType::kFloat32;
+  // A monitor needs a method that is quick and linear, and that takes any angles.
+  if (spec.method > Method::kFourier) spec.method = Method::kAuto;
   spec.options.circle_mask = true;
   reconstructor_.reset();
   reconstructor_.emplace(

@@ -47,6 +47,23 @@ class Reconstruction final : public Feature, public v1::ReconstructionService::S
     });
   }
 
+  grpc::Status ReconstructPatches(ServerContext* context,
+                                  v1::ReconstructPatchesRequest const* request,
+                                  ServerWriter<v1::ReconstructPatchesResponse>* writer) override {
+    return answer_stream(streams_, context, [&](Stream const& stream) {
+      auto const origins = origins_of(*request);
+      Patches const patches{extent_of(request->shape()), origins};
+      auto const dtype = from_proto(request->data_type(), "data_type");
+      auto snapshot = source_of(*request);
+      if (!snapshot) snapshot = engine_.snapshot();
+      PatchBatch const batch = patches_.render(*snapshot, patches, dtype, [&] { stream.check(); });
+      snapshot.reset();  // A slow client must not hold views.
+      v1::ReconstructPatchesResponse response;
+      *response.mutable_header() = to_proto(batch, patches);
+      stream.write_array(*writer, response, batch.voxels);
+    });
+  }
+
   grpc::Status CreateSnapshot(ServerContext* context, v1::CreateSnapshotRequest const* request,
                               v1::CreateSnapshotResponse* response) override {
     return answer([&] {
@@ -175,6 +192,7 @@ class Reconstruction final : public Feature, public v1::ReconstructionService::S
   Engine& engine_;
   Streams& streams_;
   VolumeJobs jobs_;
+  PatchRenderer patches_;
   LatencyHistogram slice_latency_;
 };
 

@@ -1,5 +1,6 @@
 #include "server/rpc/requests.h"
 
+#include "pipeline/recon/solver_input.h"
 #include "pipeline/settings/table.h"
 
 namespace halfturn::server {
@@ -19,7 +20,63 @@ Axis axis_of(v1::Axis axis, std::string const& field) {
   }
 }
 
+/// The settings' own rows check the values.
+void read_method(v1::VolumeSpec const& spec, VolumeRequest& request) {
+  auto const checked = [](std::string_view name, SettingValue const& value) {
+    Settings settings;
+    set_setting(settings, name, value);
+    return settings;
+  };
+  if (auto const& name = spec.reconstruction_algorithm(); !name.empty()) {
+    request.method = checked("reconstruction-algorithm", name).reconstruction_algorithm;
+  }
+  if (spec.has_iterations()) {
+    request.iterations = checked("iterations", std::int64_t{spec.iterations()}).iterations;
+  }
+  if (spec.has_non_negative()) request.non_negative = spec.non_negative();
+  if (!spec.solver_start().empty()) {
+    request.start = checked("solver-start", spec.solver_start()).solver_start;
+  }
+  if (spec.has_support_radius()) {
+    request.support_radius = checked("support-radius", spec.support_radius()).support_radius;
+  }
+  if (spec.has_support()) {
+    std::string const& bits = spec.support().bits();
+    request.support = std::make_shared<SupportMask const>(
+        SupportMask{extent_of(spec.support().shape()), {bits.begin(), bits.end()}});
+  }
+}
+
 }  // namespace
+
+Extent3 extent_of(v1::Extent const& shape) {
+  return {shape.slices(), shape.rows(), shape.columns()};
+}
+
+std::vector<VoxelPoint> origins_of(v1::ReconstructPatchesRequest const& request) {
+  auto const& numbers = request.origins();
+  if (numbers.size() % 3 != 0) {
+    fail(ErrorCode::kInvalidArgument, "origins has {} numbers, but needs three for each patch",
+         numbers.size());
+  }
+  std::vector<VoxelPoint> origins;
+  for (int i = 0; i < numbers.size(); i += 3) {
+    origins.push_back({numbers[i], numbers[i + 1], numbers[i + 2]});
+  }
+  return origins;
+}
+
+v1::PatchesHeader to_proto(PatchBatch const& batch, Patches const& patches) {
+  v1::VolumeHeader const one = to_proto(
+      VolumeInfo{.shape = patches.shape, .dtype = batch.dtype, .provenance = batch.provenance});
+  v1::PatchesHeader header;
+  *header.mutable_provenance() = one.provenance();
+  auto& array = *header.mutable_array() = one.array();
+  array.clear_shape();
+  array.add_shape(static_cast<int>(patches.origins.size()));
+  array.mutable_shape()->MergeFrom(one.array().shape());
+  return header;
+}
 
 SliceRequest from_proto(v1::SliceSpec const& spec, std::string const& field) {
   SliceRequest request{.encoding = from_proto(spec.encoding(), field + ".encoding")};
@@ -40,11 +97,7 @@ VolumeRequest from_proto(v1::VolumeSpec const& spec, std::string const& field) {
     fail(ErrorCode::kInvalidArgument, "{}.data_type must be FLOAT32 or FLOAT16", field);
   }
   if (spec.has_box()) request.box = from_proto(spec.box(), field + ".box");
-  if (!spec.reconstruction_algorithm().empty()) {
-    Settings chosen;
-    set_setting(chosen, "reconstruction-algorithm", spec.reconstruction_algorithm());
-    request.method = chosen.reconstruction_algorithm;
-  }
+  read_method(spec, request);
   return request;
 }
 

@@ -3,6 +3,7 @@
 // As convert.h, for the messages of the reconstruction service.
 
 #include "halfturn/v1/reconstruction.pb.h"
+#include "pipeline/engine/patch_renderer.h"
 #include "pipeline/engine/snapshot.h"
 #include "server/rpc/convert.h"
 
@@ -10,7 +11,10 @@ namespace halfturn::server {
 
 SliceRequest from_proto(v1::SliceSpec const& spec, std::string const& field);
 VolumeRequest from_proto(v1::VolumeSpec const& spec, std::string const& field);
+Extent3 extent_of(v1::Extent const& shape);
+std::vector<VoxelPoint> origins_of(v1::ReconstructPatchesRequest const& request);
 
+v1::PatchesHeader to_proto(PatchBatch const& batch, Patches const& patches);
 v1::VolumeHeader to_proto(VolumeInfo const& volume);
 v1::Snapshot to_proto(NamedSnapshot const& named);
 

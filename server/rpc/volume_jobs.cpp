@@ -172,7 +172,8 @@ v1::Job VolumeJobs::describe(Job const& job) const {
   v1::Job message;
   message.set_id(status.id);
   message.set_state(state_of(status.state));
-  message.set_progress(static_cast<double>(status.slices_done) / status.volume.shape.slices);
+  message.set_progress(status.progress);
+  message.mutable_residuals()->Add(status.residuals.begin(), status.residuals.end());
   if (status.state == JobState::kFailed || status.state == JobState::kCancelled) {
     message.set_error_code(status_code(status.error_code));
     message.set_error(status.error);

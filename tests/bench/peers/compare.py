@@ -48,6 +48,8 @@ CASES = {
     "slices_tomobank_ms": Case("cuda", TOMOBANK, "kernelkit", ("cone",)),
     "cone_1024_ms": Case("cuda", Size(1024, 1024, 1024), "kernelkit", ("FDK volume",)),
     "cone_slices_tomobank_ms": Case("cuda", TOMOBANK, "kernelkit", ("FDK planes",)),
+    "sirt_2048_s": Case("cuda", Size(2048, 64, 1501), "kernelkit", ("SIRT",)),
+    "lprec_1024_ms": Case("cuda", Size(1024, 1024, 1024), "tomocupy", ("lprec",)),
     "volume_512x64_ms": Case("cpu", Size(512, 64, 512), "astra", ("FBP", "BP")),
     "direct_512x64_ms": Case("cpu", Size(512, 64, 512), "astra", ("FBP", "BP")),
 }
@@ -109,7 +111,7 @@ def time_halfturn(
         for line in output.decode().splitlines():
             name, _, value = line.partition(" ")
             if name in names:
-                seconds[name] = float(value) / 1e3
+                seconds[name] = float(value) / (1e3 if name.endswith("_ms") else 1)
             elif name == "On":
                 print(line, flush=True)
     for name in cases.keys() - seconds.keys():

@@ -1,9 +1,10 @@
 """ASTRA KernelKit's three middle planes or whole volume, from filtered views in a texture.
 
-It has only a cone-beam kernel. The method "cone" gives it a distant source, to stand in for a
-parallel beam; the others have the true cone of halfturn-bench.
+It has only a cone-beam kernel. The methods "cone" and "SIRT" give it a distant source, to stand in
+for a parallel beam; the others have the true cone of halfturn-bench.
 """
 
+import time
 from functools import cache, partial
 from typing import Any
 
@@ -15,6 +16,8 @@ from timing import Size, Timing, Trials, fastest_seconds
 
 SOURCE_DISTANCE_WIDTHS = 50
 MAX_VIEWS = 1024
+#: Its sirt() compiles both projectors for at most `MAX_VIEWS`.
+SIRT_VIEWS = 1000
 #: Each plane's layout, with x, y and z as 0, 1 and 2. A thread walks the first axis, so that is the
 #: thin one, and no thread is idle.
 PLANE_AXES = [(2, 1, 0), (1, 2, 0), (0, 2, 1)]
@@ -100,7 +103,34 @@ def trial(
     return Timing(variant, seconds, likeness)
 
 
+def time_sirt(size: Size, _variant: str) -> Timing:
+    """A slice's share of 100 iterations, from the quickest of a few, without the set-up."""
+    part = Size(size.columns, min(size.rows, 32), min(size.views, SIRT_VIEWS))
+    sinogram = phantom.sinogram(part.columns, part.views).astype(np.float32)
+    shape = np.array([part.columns, part.columns, part.rows])
+    ends: list[float] = []
+
+    def note_end(*_state: object) -> None:
+        cp.cuda.get_current_stream().synchronize()
+        ends.append(time.perf_counter())
+
+    volume = kernelkit.sirt(
+        np.repeat(sinogram[:, None, :], part.rows, axis=1),
+        view_geometries(part, False),
+        kernelkit.VolumeGeometry(shape, (1, 1, 1), -shape / 2, shape / 2),
+        iters=25,
+        verbose=False,
+        callback=note_end,
+        residual_every=None,
+    )
+    seconds = 100 * float(np.diff(ends).min()) * size.views / part.views / part.rows
+    likeness = phantom.likeness(volume[:, :, part.rows // 2], phantom.level_slice())
+    return Timing(f"its own sirt(); scaled from {part.views} views", seconds, likeness, part.rows)
+
+
 def trials(method: str, size: Size) -> Trials:
+    if method == "SIRT":
+        return {"its own sirt()": partial(time_sirt, size)}
     blocks = VOLUME_BLOCKS if method == "FDK volume" else PLANE_BLOCKS
     return {
         f"blocks of {' x '.join(map(str, block))}, {min(views, size.views)} views a launch": partial(

@@ -9,6 +9,8 @@ PROGRAM = (Path(os.environ.get("HALFTURN_BIN_DIR") or ROOT / "build/bin") / "hal
 BACKEND = os.environ.get("HALFTURN_TEST_BACKEND", "cpu")
 DATA = Path(os.environ.get("HALFTURN_TEST_DATA") or ROOT.parent / "shared/data").resolve()
 
+os.environ["HALFTURN_TUNING"] = "none"  # The user's own could change which method is chosen.
+
 # How long anything may take before a test gives up. No test depends on speed.
 PATIENCE = 60
 

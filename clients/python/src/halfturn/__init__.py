@@ -20,6 +20,7 @@ from .errors import (
 )
 from .geometry import Box, Cylinder, Extent, Plane, Vector, VoxelIndex, VoxelPoint
 from .local import LocalDaemon
+from .methods import SolverOptions
 from .offline import reconstruct
 from .pictures import Picture, picture
 from .publisher import Publisher
@@ -78,6 +79,7 @@ __all__ = [
     "SettingDescription",
     "Settings",
     "Snapshot",
+    "SolverOptions",
     "Status",
     "Stream",
     "TimedOutError",

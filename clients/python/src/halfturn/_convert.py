@@ -65,6 +65,8 @@ def _set(message: Message, field: Field, value: object, path: str) -> None:
     elif field.message_type:
         for item in value:
             _fill_from(target.add(), item, path)
+    elif getattr(value, "dtype", None) == float and field.type == FieldDescriptor.TYPE_DOUBLE:
+        target.extend(np.ravel(value).tolist())
     else:
         target.extend(_scalar(field, item, path) for item in value)
 
@@ -96,6 +98,10 @@ def _scalar(field: Field, value: object, path: str) -> object:
             if isinstance(value, str) and value == name:
                 return code
         wanted = "one of " + ", ".join(names.values())
+    elif field.type == FieldDescriptor.TYPE_BYTES:
+        if isinstance(value, bytes):
+            return value
+        wanted = "bytes"
     elif field.cpp_type == FieldDescriptor.CPPTYPE_STRING:
         if isinstance(value, str):
             return value

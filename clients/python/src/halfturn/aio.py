@@ -85,6 +85,7 @@ class AsyncClient:
     slice = _call(Client.slice)
     watch_slice = _stream(Client.watch_slice)
     volume = _call(Client.volume)
+    patches = _call(Client.patches)
     frame = _call(Client.frame)
     sinogram = _call(Client.sinogram)
 

@@ -6,7 +6,10 @@ import secrets
 import time
 import weakref
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Literal, Self, TypeVar, Unpack
+from typing import Any, Literal, Self, TypeVar, Unpack, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _watching
 from ._arrays import arrays, only_array
@@ -17,6 +20,7 @@ from ._schema import Message
 from ._scope import current_scope
 from .errors import InvalidArgumentError, NotReadyError, TimedOutError, UnavailableError, error_for
 from .geometry import BoxLike, Extent, Plane, to_box
+from .methods import SolverOptions, flat_origins, solver_spec
 from .results import Array, AxisEstimate, Job, Recording, Snapshot
 from .settings import SettingDescription, Settings, SettingValue
 from .status import Status
@@ -183,15 +187,41 @@ class Client:
         algorithm: str | None = None,
         snapshot: str | None = None,
         progress: Progress = None,
+        **solver: Unpack[SolverOptions],
     ) -> Array:
         """The volume [slice][row][column], or a box of it, binned by a further 2^binning.
 
-        `dtype` and `algorithm` default to the settings. Interrupting it cancels the daemon's work.
+        `dtype`, `algorithm` and a solver's options default to the settings. Interrupting it cancels
+        the daemon's work.
         """
-        spec = self._volume_spec(box, binning, dtype, algorithm, snapshot)
+        spec = self._volume_spec(box, binning, dtype, algorithm, snapshot) | solver_spec(solver)
         call = self._connection.stream("ReconstructVolume", volume=spec, snapshot=snapshot)
         with reporting(progress, "volume") as report, contextlib.closing(call):
             return only_array(call, report)
+
+    def patches(
+        self,
+        origins: ArrayLike,
+        shape: tuple[int, int] | tuple[int, int, int],
+        *,
+        dtype: FloatType | None = None,
+        snapshot: str | None = None,
+    ) -> Array:
+        """Many small boxes at once: [patch][slice][row][column], or [patch][row][column].
+
+        `origins` has the slice, row and column of each one's first voxel, which may be fractional.
+        `shape` is (slices, rows, columns), or (rows, columns) for patches within a slice.
+        """
+        flat = np.shape(shape) == (2,)
+        call = self._connection.stream(
+            "ReconstructPatches",
+            origins=flat_origins(origins),
+            shape=(1, *shape) if flat else shape,
+            data_type=dtype,
+            snapshot=snapshot,
+        )
+        batch = only_array(call)
+        return cast(Array, batch[:, 0]) if flat else batch
 
     def frame(self, frame_type: FrameType = "projection") -> Array:
         """The newest raw frame of this type."""
@@ -256,12 +286,13 @@ class Client:
         snapshot: str | None = None,
         progress: Progress = None,
         wait: bool = True,
+        **solver: Unpack[SolverOptions],
     ) -> Job:
         """As `volume`, but the daemon writes an HDF5 file, named relative to its --data-dir.
 
         The job goes on if the wait is interrupted or the client goes away.
         """
-        spec = self._volume_spec(box, binning, dtype, algorithm, snapshot)
+        spec = self._volume_spec(box, binning, dtype, algorithm, snapshot) | solver_spec(solver)
         job = self._connection.call(
             "CreateJob", output=os.fspath(output), volume=spec, snapshot=snapshot
         ).job

@@ -131,6 +131,8 @@ class Job:
     output_path: str
     """On the daemon's machine. Empty for a volume that is streamed."""
     volume: VolumeHeader | None
+    residuals: tuple[float, ...]
+    """A solver's |measured - projected| / |measured| after each iteration so far."""
 
 
 @dataclass(frozen=True)
