@@ -43,7 +43,7 @@ class DectrisReader {
     std::optional<std::int64_t> id;
     std::optional<FrameType> type;  ///< Of all its images, where the appendix says.
     std::string channel;
-    std::shared_ptr<PixelMask const> mask;
+    std::shared_ptr<SenderMask const> mask;
 
     bool holds_references() const { return type && type != FrameType::kProjection; }
   };

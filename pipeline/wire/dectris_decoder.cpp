@@ -47,14 +47,14 @@ void state_instrument(ScanStart& start, Field const& pixel_m, Field const& energ
   }
 }
 
-std::shared_ptr<PixelMask const> read_mask(Image const& image) {
+std::shared_ptr<SenderMask const> read_mask(Image const& image) {
   if (image.payload.type != WireType::kUint32) {
     throw BadMessage(kUnsupported, "the pixel mask is not of uint32");
   }
   FrameFormat const format = image.payload.format(image.rows, image.columns, 0);
   std::vector<std::uint32_t> flags(image.rows * image.columns);
   image.payload.unpack(format, reinterpret_cast<std::byte*>(flags.data()));
-  auto mask = std::make_shared<PixelMask>(PixelMask{format.rows, format.columns});
+  auto mask = std::make_shared<SenderMask>(SenderMask{format.rows, format.columns});
   for (std::uint32_t i = 0; i < flags.size(); ++i) {
     if (flags[i] != 0) mask->indices.push_back(i);
   }

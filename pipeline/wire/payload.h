@@ -36,7 +36,7 @@ inline constexpr std::array<std::string_view, 12> kWireTypeNames{
 std::optional<WireType> parse_wire_type(std::string_view name);
 
 /// Pixels that the detector knows to be bad, and does not mark by itself.
-struct PixelMask {
+struct SenderMask {
   int rows = 0;
   int columns = 0;
   std::vector<std::uint32_t> indices;
@@ -50,7 +50,7 @@ struct Payload {
   bool big_endian = false;
   /// The sender marks invalid pixels in every type: by all bits set, or the lowest signed value.
   bool markers = false;
-  std::shared_ptr<PixelMask const> mask;
+  std::shared_ptr<SenderMask const> mask;
 
   /// The frame that they make. Signed, 64-bit and float16 pixels become float32, and 12-bit ones
   /// uint16, as do 8-bit ones with markers. Throws `BadMessage` for sizes over the limits, or bytes
