@@ -30,7 +30,8 @@ demo: ## Build the program alone, and run it with a simulated detector (ARGS: it
 
 test: build ## Run every test that needs no GPU
 	ctest --preset release --parallel $(JOBS)
-	$(PYTHON) -m pytest tests/tooling tests/e2e
+	epics=$$(scripts/python-env epics) && \
+	  HALFTURN_EPICS_PYTHON="$$epics/bin/python" $(PYTHON) -m pytest tests/tooling tests/e2e
 	scripts/viewer test
 	$(PYTHON) -m pytest tests/python
 	tools=$$(scripts/python-env) && "$$tools/bin/python" -m pytest tests/python

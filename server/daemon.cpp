@@ -7,6 +7,8 @@
 #include "server/data_dir.h"
 #include "server/http/http_server.h"
 #include "server/http/viewer_site.h"
+#include "server/intake/intake.h"
+#include "server/intake/labelling_service.h"
 #include "server/log.h"
 #include "server/metrics/status_metrics.h"
 #include "server/rpc/rpc_server.h"
@@ -25,6 +27,9 @@ std::vector<std::unique_ptr<Feature>> make_features(FeatureContext const& contex
   features.push_back(make_reconstruction_service(context));
   features.push_back(make_steering_feature(context, options.recorder));
   features.push_back(make_axis_service(context));
+  auto const& [recastx, control, recast3d] = options.compat;
+  if (recastx) features.push_back(make_recastx_server(context.engine, *recastx, control));
+  if (recast3d) features.push_back(make_recast3d_server(context.engine, *recast3d));
   return features;
 }
 
@@ -54,6 +59,9 @@ class Daemon::Parts {
     http.emplace(options.http);
     for (auto const& source : options.sources) sources.push_back(make_zmq_source(source));
     features = make_features({engine, data_dir, streams, status}, options);
+    intake.emplace(engine, options.intake, options.engine.reorder_horizon);
+    for (auto& source : sources) source = intake->attach(std::move(source));
+    features.push_back(make_labelling_service(*intake));
     std::vector<grpc::Service*> services;
     for (auto const& feature : features) {
       for (auto* service : feature->services()) services.push_back(service);
@@ -67,6 +75,7 @@ class Daemon::Parts {
   DataDir data_dir;
   Engine engine;
   Streams streams;
+  std::optional<Intake> intake;
   std::vector<std::unique_ptr<FrameSource>> sources;
   std::vector<std::unique_ptr<Feature>> features;
   StatusReader status{engine, data_dir, streams, sources, features};

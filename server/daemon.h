@@ -11,6 +11,8 @@
 #include "pipeline/steering/recorder_options.h"
 #include "pipeline/transport/zmq_source.h"
 #include "server/address.h"
+#include "server/compat/compat.h"
+#include "server/intake/intake_options.h"
 #include "server/security_options.h"
 #include "server/state/state_options.h"
 
@@ -30,6 +32,8 @@ struct DaemonOptions {
   RecorderOptions recorder;
   StateOptions state;
   SecurityOptions security;
+  IntakeOptions intake;
+  CompatOptions compat;
 };
 
 /// Sources, engine, features and listeners, joined. Thread-safe.

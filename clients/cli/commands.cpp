@@ -13,8 +13,10 @@ Command root_command() {
   root.subcommands.push_back(replay_command());
   root.subcommands.push_back(recon_command());
   root.subcommands.push_back(tune_command());
+  root.subcommands.push_back(inspect_command());
   root.subcommands.push_back(status_command());
   root.subcommands.push_back(set_command());
+  root.subcommands.push_back(label_command());
   root.subcommands.push_back(axis_command());
   root.subcommands.push_back(slice_command());
   root.subcommands.push_back(volume_command());

@@ -18,6 +18,8 @@ Command simulate_command();
 Command replay_command();
 Command recon_command();
 Command tune_command();
+Command inspect_command();
+Command label_command();
 Command monitor_command();
 Command events_command();
 Command record_command();

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <limits>
@@ -35,6 +36,29 @@ bool send_all(ZmqPublisher& publisher, FrameFeed& feed, SteadyClock::time_point 
                            [&](PublishCounts const& counts) { line.show(summary(counts, start)); });
 }
 
+std::optional<Compression> read_compression(Arguments const& arguments) {
+  if (!arguments.has("--compression")) return std::nullopt;
+  auto const* name = std::ranges::find(kCompressionNames, arguments.text("--compression"));
+  return static_cast<Compression>(name - kCompressionNames.begin());
+}
+
+/// The flags with which a daemon gets the labels that the protocol lacks.
+std::string labelling_flags(PublisherOptions const& options) {
+  using enum Protocol;
+  Protocol const protocol = parse_protocol(options.protocol);
+  if (protocol == kAdzmq || protocol == kAdzmqLegacy) {
+    return " --type-field FrameType --angle-field Angle";
+  }
+  if (protocol != kGigafrost && protocol != kStdDaq && protocol != kMaxIv) return "";
+  auto const& [format, darks, flats, angles] = options.encoding.outline;
+  std::string const step =
+      angles.size() < 2 ? "DEGREES" : fmt::format("{:.6g}", angles[1] - angles[0]);
+  if (protocol == kGigafrost) return " --angle-step " + step;
+  return fmt::format(" --angle-step {} --scan-plan '{}{}projections'", step,
+                     darks > 0 ? fmt::format("{} darks, ", darks) : "",
+                     flats > 0 ? fmt::format("{} flats, ", flats) : "");
+}
+
 }  // namespace
 
 Options publishing_options(std::string const& rate) {
@@ -51,6 +75,13 @@ Options publishing_options(std::string const& rate) {
        .fallback = "pub",
        .choices = {kSenderSocketNames.begin(), kSenderSocketNames.end()}},
       {.name = "--connect", .help = "Connect instead of binding, for a daemon with --source-bind."},
+      {.name = "--protocol",
+       .help = "Whose stream to imitate.",
+       .fallback = "array-1.0",
+       .choices = {kProtocolNames.begin() + 1, kProtocolNames.end()}},
+      {.name = "--compression",
+       .help = "Where the protocol has it. Default: bslz4 for DECTRIS, else none.",
+       .choices = {kCompressionNames.begin(), kCompressionNames.end()}},
       {.name = "--rate",
        .value = "FRAMES",
        .help = "Frames a second. 0 is as fast as they are taken.",
@@ -72,10 +103,12 @@ PublisherOptions read_publishing(Arguments const& arguments) {
       .endpoints = arguments.texts("--publish"),
       .socket = arguments.text("--socket") == "pub" ? SocketKind::kPubSub : SocketKind::kPushPull,
       .bind = !arguments.has("--connect"),
+      .protocol = arguments.text("--protocol"),
       .lossless = !arguments.has("--lossy"),
       .receivers = static_cast<int>(
           arguments.integer("--receivers", 0, arguments.has("--connect") ? 1 : 1000)),
-      .frames_per_second = arguments.number("--rate", 0)};
+      .frames_per_second = arguments.number("--rate", 0),
+      .encoding = {read_compression(arguments)}};
 }
 
 std::int64_t read_scan_number(Arguments const& arguments) {
@@ -93,10 +126,10 @@ void publish(FrameFeed& feed, PublisherOptions const& options) {
              name_of(format.dtype), fmt::join(publisher.endpoints(), " "));
   std::fflush(stdout);
   if (options.receivers > 0) {
-    fmt::print(stderr, "Waiting for a receiver, such as: halfturn serve --source {}{}{}\n",
+    fmt::print(stderr, "Waiting for a receiver, such as: halfturn serve --source {}{}{}{}\n",
                fmt::join(publisher.endpoints(), " "),
                options.socket == SocketKind::kPushPull ? " --socket pull" : "",
-               options.bind ? "" : " --source-bind");
+               options.bind ? "" : " --source-bind", labelling_flags(options));
   }
   publisher.wait_for_receivers(stop);
   auto const start = SteadyClock::now();

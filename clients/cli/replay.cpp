@@ -8,14 +8,26 @@
 namespace halfturn::cli {
 namespace {
 
+ScanOutline outline_of(ScanInfo const& info) {
+  ScanOutline outline{.darks = static_cast<int>(info.frames_of(FrameType::kDark).size()),
+                      .flats = static_cast<int>(info.frames_of(FrameType::kFlat).size())};
+  for (int const index : info.frames_of(FrameType::kProjection)) {
+    outline.angles_deg.push_back(info.frames[index].angle_deg);
+  }
+  return outline;
+}
+
 void run(Arguments const& arguments) {
-  PublisherOptions const publishing = read_publishing(arguments);
+  PublisherOptions publishing = read_publishing(arguments);
   auto const scan = open_stored_scan(arguments);
-  if (auto const size = scan->info().pixel_size_um) {
+  publishing.encoding.outline = outline_of(scan->info());
+  bool const carried =
+      publishing.protocol == "array-1.0" || publishing.protocol.starts_with("dectris");
+  if (auto const size = scan->info().pixel_size_um; size && !carried) {
     print_note(
-        fmt::format("frames do not carry the file's pixel size; for values per millimetre, "
+        fmt::format("{} does not carry the file's pixel size; for values per millimetre, "
                     "run: halfturn set --pixel-size {:.6g}",
-                    *size));
+                    publishing.protocol, *size));
   }
   if (scan->info().frames_of(FrameType::kFlat).empty()) {
     print_note("the file has no flats: the daemon will use those it has, or wait for some");

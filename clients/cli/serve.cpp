@@ -4,6 +4,7 @@
 #include "clients/cli/commands.h"
 #include "clients/cli/daemon_options.h"
 #include "clients/cli/interrupt.h"
+#include "clients/cli/stream_options.h"
 #include "pipeline/core/error.h"
 #include "server/log.h"
 
@@ -12,16 +13,12 @@ namespace {
 
 std::vector<ZmqSourceOptions> read_sources(Arguments const& arguments) {
   auto const endpoints = arguments.texts("--source");
-  bool const pull = arguments.text("--socket") == "pull";
   std::vector<ZmqSourceOptions> sources;
   for (auto const& endpoint : endpoints) {
     if (std::ranges::count(endpoints, endpoint) > 1 && !endpoint.ends_with(":0")) {
       fail(ErrorCode::kInvalidArgument, "{} names {} twice", arguments.label("--source"), endpoint);
     }
-    sources.push_back({.endpoint = endpoint,
-                       .socket = pull ? SocketKind::kPushPull : SocketKind::kPubSub,
-                       .bind = arguments.has("--source-bind"),
-                       .protocol = arguments.text("--protocol")});
+    sources.push_back(read_source(arguments, endpoint));
   }
   return sources;
 }
@@ -30,10 +27,14 @@ void serve(Arguments const& arguments) {
   auto const stop = interruption();
   std::signal(SIGPIPE, SIG_IGN);  // Losing the reader of its log must not end a daemon.
   auto sources = read_sources(arguments);
+  auto intake = read_intake(arguments);
+  auto const compat = read_compat(arguments);
   auto const reorder_horizon = arguments.integer("--reorder-horizon", 1, 65536);
   auto const staging_bytes = arguments.bytes("--staging-budget");
   auto options = read_daemon_options(arguments);
   options.sources = std::move(sources);
+  options.intake = std::move(intake);
+  options.compat = compat;
   options.engine.reorder_horizon = static_cast<int>(reorder_horizon);
   options.engine.staging_bytes = staging_bytes;
 
@@ -61,16 +62,6 @@ Command serve_command() {
                "number, and high rates need several.",
        .required = true,
        .repeated = true},
-      {.name = "--socket",
-       .help = "The ZeroMQ socket. pull takes its frames away from any other receiver, such as a "
-               "file writer.",
-       .fallback = "sub",
-       .choices = {kReceiverSocketNames.begin(), kReceiverSocketNames.end()}},
-      {.name = "--source-bind", .help = "Binds the endpoints, for senders that connect."},
-      {.name = "--protocol",
-       .help = "How frames are encoded.",
-       .fallback = "auto",
-       .choices = {kProtocolNames.begin(), kProtocolNames.end()}},
       {.name = "--reorder-horizon",
        .value = "FRAMES",
        .help = "A repeated frame number that lags by more starts a new scan.",
@@ -83,7 +74,8 @@ Command serve_command() {
   return {.name = "serve",
           .summary = "Run the daemon: frames in over ZeroMQ, slices and volumes out over gRPC.",
           .details = "Example: halfturn serve --source tcp://detector:5555 --angle-step 0.6",
-          .options = join({own, daemon_options()}),
+          .options =
+              join({own, source_options(), intake_options(), compat_options(), daemon_options()}),
           .run = serve};
 }
 

@@ -1,10 +1,12 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <limits>
 
 #include "clients/cli/commands.h"
 #include "clients/cli/publishing.h"
 #include "pipeline/core/error.h"
+#include "pipeline/frame/angle_table.h"
 #include "pipeline/sim/microscope.h"
 #include "pipeline/transport/zmq_responder.h"
 #include "pipeline/wire/codec.h"
@@ -118,6 +120,18 @@ SimulatorOptions read_simulation(Arguments const& arguments) {
   return options;
 }
 
+/// A scan without end lists one turn, if its angles then repeat.
+ScanOutline outline_of(SimulatorOptions const& options) {
+  ScanOutline outline{.darks = options.darks, .flats = options.flats};
+  double const views = options.projections > 0 ? static_cast<double>(options.projections)
+                                               : 360 / std::abs(options.angle_step_deg);
+  if (views > kMaxTableAngles || std::abs(views - std::round(views)) > 1e-6) return outline;
+  for (long i = 0; i < std::lround(views); ++i) {
+    outline.angles_deg.push_back(options.start_angle_deg + i * options.angle_step_deg);
+  }
+  return outline;
+}
+
 void run_microscope(Arguments const& arguments, SimulatorOptions const& options,
                     PublisherOptions const& publishing) {
   Microscope microscope(options);
@@ -131,8 +145,9 @@ void run_microscope(Arguments const& arguments, SimulatorOptions const& options,
 }
 
 void run(Arguments const& arguments) {
-  PublisherOptions const publishing = read_publishing(arguments);
+  PublisherOptions publishing = read_publishing(arguments);
   SimulatorOptions const options = read_simulation(arguments);
+  publishing.encoding.outline = outline_of(options);
   if (arguments.text("--phantom") == "porous") {
     run_microscope(arguments, options, publishing);
     return;

@@ -1,5 +1,7 @@
 #include "pipeline/io/scan_feed.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <deque>
 #include <future>
@@ -37,13 +39,24 @@ class ScanFeed final : public FrameFeed {
   std::optional<std::uint64_t> planned_frames() const override { return order_.size(); }
 
   std::optional<FeedItem> next() override {
-    if (!std::exchange(started_, true)) return ScanStart{scan_, projections_};
+    if (!std::exchange(started_, true)) return start();
     if (sent_ < order_.size()) return next_frame();
     if (!std::exchange(ended_, true)) return ScanEnd{scan_, projections_ - 1};
     return std::nullopt;
   }
 
  private:
+  ScanStart start() const {
+    ScanStart start{scan_, projections_};
+    auto const state = [&](char const* name, std::optional<double> value) {
+      if (value) start.settings.emplace_back(name, fmt::format("{}", *value));
+    };
+    state("pixel-size", reader_->info().pixel_size_um);
+    state("energy", reader_->info().energy_kev);
+    state("propagation-distance", reader_->info().propagation_distance_mm);
+    return start;
+  }
+
   Frame next_frame() {
     std::size_t const place = sent_ % batch_frames_;
     if (place == 0) {

@@ -36,9 +36,9 @@ def eventually(probe, what="the condition"):
 class Process:
     """A command in the background, whose standard output and error are gathered in `output`."""
 
-    def __init__(self, *words, **options):
+    def __init__(self, *words, program=PROGRAM, **options):
         self.popen = subprocess.Popen(
-            [str(PROGRAM), *map(str, words)],
+            [str(program), *map(str, words)],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

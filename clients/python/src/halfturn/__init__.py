@@ -26,7 +26,7 @@ from .pictures import Picture, picture
 from .publisher import Publisher
 from .results import Array, AxisEstimate, Job, Provenance, Recording, Snapshot
 from .settings import SettingDescription, Settings
-from .status import Status
+from .status import Labelling, Status
 from .steering import (
     Capture,
     Event,
@@ -59,6 +59,7 @@ __all__ = [
     "HalfturnError",
     "InvalidArgumentError",
     "Job",
+    "Labelling",
     "Limit",
     "LocalDaemon",
     "Monitor",

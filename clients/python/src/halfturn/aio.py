@@ -92,6 +92,11 @@ class AsyncClient:
     find_axis = _call(Client.find_axis)
     sweep_axis = _call(Client.sweep_axis)
 
+    labelling = _call(Client.labelling)
+    label_frames = _call(Client.label_frames)
+    set_scan_plan = _call(Client.set_scan_plan)
+    set_angle_table = _call(Client.set_angle_table)
+
     create_snapshot = _call(Client.create_snapshot)
     snapshot = _call(Client.snapshot)
     snapshots = _call(Client.snapshots)

@@ -5,7 +5,7 @@ import os
 import secrets
 import time
 import weakref
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, Self, TypeVar, Unpack, cast
 
 import numpy as np
@@ -23,7 +23,7 @@ from .geometry import BoxLike, Extent, Plane, to_box
 from .methods import SolverOptions, flat_origins, solver_spec
 from .results import Array, AxisEstimate, Job, Recording, Snapshot
 from .settings import SettingDescription, Settings, SettingValue
-from .status import Status
+from .status import Labelling, Status
 from .steering import Event, MonitorOptions, MonitorStatus, Sample
 from .stream import Stream
 
@@ -257,6 +257,29 @@ class Client:
         return {
             image.provenance.rotation_axis: image for image in arrays(call) if image is not None
         }
+
+    # Labels, for frames that carry none
+
+    def labelling(self) -> Labelling:
+        return read(Labelling, self._connection.call("GetLabelling").labelling)
+
+    def label_frames(self, frame_type: Literal["flat", "dark"], count: int) -> Labelling:
+        """Takes the next `count` frames for flats or darks. Calls queue up."""
+        response = self._connection.call("LabelFrames", frame_type=frame_type, count=count)
+        return read(Labelling, response.labelling)
+
+    def set_scan_plan(self, plan: str, *, first_frame: int | None = None) -> Labelling:
+        """Such as "10 darks, 20 flats, projections", or "" for none.
+
+        It begins with the sender's number `first_frame`, or else with the next frame.
+        """
+        response = self._connection.call("SetScanPlan", scan_plan=plan, first_frame=first_frame)
+        return read(Labelling, response.labelling)
+
+    def set_angle_table(self, angles: Iterable[float]) -> Labelling:
+        """In degrees, one for each projection of a scan. An empty one removes the table."""
+        response = self._connection.call("SetAngleTable", angles=list(angles))
+        return read(Labelling, response.labelling)
 
     # Snapshots
 

@@ -143,3 +143,15 @@ class Status:
     usage: Usage
     daemon: DaemonStatus
     read_time: datetime
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """What the daemon has been told about frames that carry no labels."""
+
+    scan_plan: str
+    """Empty where there is none."""
+    angles: int
+    """How many the table has."""
+    pending_frames: int
+    """Declared by `label_frames`, and yet to come."""
