@@ -86,6 +86,7 @@ server::DaemonOptions read_daemon_options(Arguments const& arguments, Settings c
     arguments.refuse("--record-buffer", "at least 1M");
   options.engine.settings = read_settings(arguments, settings);
   validate(options.engine.settings);
+  require_effect_of_flags(arguments, options.engine.settings);
 
   server::set_log_level(read_log_level(arguments));
   auto const choice = read_backend(arguments);

@@ -8,6 +8,7 @@
 
 #include "clients/cli/interrupt.h"
 #include "pipeline/core/error.h"
+#include "pipeline/settings/idle.h"
 #include "pipeline/settings/table.h"
 
 namespace halfturn::cli {
@@ -61,6 +62,13 @@ Settings read_settings(Arguments const& arguments, Settings settings) {
     }
   }
   return settings;
+}
+
+void require_effect_of_flags(Arguments const& arguments, Settings const& settings) {
+  for (auto const& setting : setting_table()) {
+    auto const flag = flag_of(setting);
+    if (arguments.has(flag) && arguments.label(flag) == flag) require_effect(setting, settings);
+  }
 }
 
 Options backend_options() {

@@ -16,6 +16,9 @@ Options settings_options(bool live = true);
 /// `settings`, changed by those that were given. They are not yet validated together.
 Settings read_settings(Arguments const& arguments, Settings settings = {});
 
+/// Refuses a flag that does nothing in `settings`. A configuration file may hold such keys.
+void require_effect_of_flags(Arguments const& arguments, Settings const& settings);
+
 /// `--backend`, `--device` and `--memory-budget`.
 Options backend_options();
 server::BackendChoice read_backend(Arguments const& arguments);

@@ -52,6 +52,11 @@ FileJob read_job(Arguments const& arguments, ScanInfo const& scan) {
     fail(ErrorCode::kInvalidArgument, "{} needs --reconstruction-type try", flag);
   }
   validate(job.settings);
+  require_effect_of_flags(arguments, job.settings);
+  if (arguments.has("--running-views") && arguments.label("--running-views") == "--running-views") {
+    fail(ErrorCode::kInvalidArgument,
+         "running-views has no effect on a file, whose views are all at hand");
+  }
   if (!scan.settings.empty()) {
     print_note("the settings that this scan was recorded with apply, except where flags are given");
   } else if (scan.pixel_size_um && !arguments.has("--pixel-size")) {
