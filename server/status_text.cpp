@@ -32,12 +32,24 @@ std::string rate(v1::Status const& status) {
                      status.read_time().seconds() - frames.last_frame_time().seconds());
 }
 
+std::string flats_age(v1::Status const& status) {
+  if (!status.calibration().has_flat_time()) return "";
+  return fmt::format("; the flats came {} s ago",
+                     status.read_time().seconds() - status.calibration().flat_time().seconds());
+}
+
+/// A mask or a table may run to pages.
+std::string abridged(std::string const& value) {
+  constexpr std::size_t kLongest = 60;
+  return value.size() > kLongest ? value.substr(0, kLongest) + "..." : value;
+}
+
 std::string changed_settings(v1::Settings const& message) {
   auto const settings = from_proto(message);
   std::string text;
   for (auto const& setting : setting_table()) {
     if (setting.get(settings) == setting.get({})) continue;
-    text += fmt::format(" --{} {}", setting.name, setting.print(settings));
+    text += fmt::format(" --{} {}", setting.name, abridged(setting.print(settings)));
   }
   return text.empty() ? " all at their defaults" : text;
 }
@@ -72,9 +84,9 @@ std::string status_text(v1::Status const& status) {
     line("detector",
          fmt::format("{} rows x {} columns of {}; {}", detector.rows(), detector.columns(),
                      type_name(detector.data_type()), rate(status)));
-    line("references",
-         fmt::format("{} darks, {} flats, {} bad pixels", status.calibration().darks(),
-                     status.calibration().flats(), status.calibration().bad_pixels()));
+    line("references", fmt::format("{} darks, {} flats, {} bad pixels{}",
+                                   status.calibration().darks(), status.calibration().flats(),
+                                   status.calibration().bad_pixels(), flats_age(status)));
   }
   if (auto const& window = status.window(); window.views() > 0) {
     line("window",

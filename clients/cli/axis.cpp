@@ -22,6 +22,10 @@ void find_axis(Arguments const& arguments) {
   fmt::print("The axis is at column {}, with confidence {:.2f}. The one in use is {}.\n",
              estimate.rotation_axis(), estimate.confidence(),
              response.provenance().rotation_axis());
+  if (estimate.has_tilt()) {
+    fmt::print("Its tilt is {} +- {} degrees.\n", estimate.tilt(), estimate.tilt_error());
+  }
+  if (!estimate.tilt_advice().empty()) fmt::print("Note: {}.\n", estimate.tilt_advice());
 }
 
 }  // namespace

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/kernels/gap_filling.h"
-#include "pipeline/preprocess/raw_type.h"
+#include "pipeline/axis/attenuation_row.h"
 
 namespace halfturn {
 namespace {
@@ -15,7 +14,6 @@ constexpr int kMostBands = 8;
 constexpr int kMostBandRows = 8;
 constexpr std::size_t kSpreadViews = 48;
 constexpr double kStripeSigma = 2;
-constexpr float kLargest = 1 / kMinTransmission;
 
 std::vector<RowBand> spread_bands(Sampling const& sampling) {
   int const rows = sampling.rows * sampling.factor;
@@ -54,33 +52,8 @@ std::size_t AxisFinder::place_of(std::size_t view, std::size_t band) const {
 
 void AxisFinder::add(std::size_t view, std::size_t band, void const* raw,
                      PixelCalibration const* calibration) {
-  int const columns = spec_.sampling.columns * spec_.sampling.factor;
-  bool const corrected = calibration != nullptr && spec_.corrections.flat_correction;
-  Profile sums(columns);
-  Profile counts(columns);
-  with_raw_type(spec_.raw.dtype, [&]<class Raw>(Raw) {
-    for (int row = 0; row < bands_.at(band).count; ++row) {
-      std::int64_t const first =
-          std::int64_t{row} * spec_.raw.columns + spec_.sampling.first_column;
-      for (int u = 0; u < columns; ++u) {
-        Raw const value = static_cast<Raw const*>(raw)[first + u];
-        PixelCalibration const pixel = corrected ? calibration[first + u] : PixelCalibration{0, 1};
-        bool const valid = pixel.gain > 0 && is_measurement(value, spec_.marker_pixels);
-        sums[u] += valid ? (static_cast<float>(value) - pixel.dark) * pixel.gain : 0;
-        counts[u] += valid ? 1 : 0;
-      }
-    }
-  });
-  for (int u = 0; u < columns; ++u) {
-    float const mean = std::clamp(sums[u] / std::max(counts[u], 1.0f), -kLargest, kLargest);
-    float const value =
-        spec_.corrections.minus_log ? -log_of_positive(std::max(mean, kMinTransmission)) : mean;
-    sums[u] = counts[u] > 0 ? value : kNoMeasurement;
-  }
-  Profile& profile = profiles_.at(place_of(view, band)) = sums;
-  for (int u = 0; u < columns; ++u) {
-    if (sums[u] == kNoMeasurement) profile[u] = between_neighbours(sums.data(), columns, u);
-  }
+  profiles_.at(place_of(view, band)) =
+      attenuation_row(spec_, raw, calibration, bands_.at(band).count);
 }
 
 /// What stays at one column while the sample turns would match itself, and so draw the axis to it.
@@ -115,10 +88,8 @@ AxisEstimate AxisFinder::estimate() const {
       pairs.push_back({blend(pair.front), blend(pair.back)});
     }
   }
-  // Extrapolation holds only for detail that is wider than the distance that it moves meanwhile.
-  auto const width = static_cast<double>(columns);
   MirrorMatch const match =
-      match_mirrored(pairs, std::max({1.5, width / 400, opposites_.extrapolated_rad * width / 4}));
+      match_mirrored(pairs, opposites_.finest_detail(static_cast<int>(columns)));
   double const axis = std::round((spec_.sampling.first_column + match.column) * 100) / 100;
   if (match.confidence >= kLeastAxisConfidence) return {axis, match.confidence};
   return {.confidence = match.confidence,

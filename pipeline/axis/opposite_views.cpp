@@ -110,6 +110,11 @@ OppositePair meeting_ends(std::vector<Direction> const& directions, double step)
 
 }  // namespace
 
+double OppositeViews::finest_detail(int columns) const {
+  // Extrapolation holds only for detail that is wider than the distance that it moves meanwhile.
+  return std::max({1.5, columns / 400.0, extrapolated_rad * columns / 4});
+}
+
 OppositeViews find_opposite_views(std::span<double const> angles_rad) {
   double const step = usual_step(angles_rad);
   auto const directions =

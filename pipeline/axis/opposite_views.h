@@ -24,6 +24,9 @@ struct OppositeViews {
   /// How far the blends reach beyond the angles that were measured. 0 where they interpolate.
   double extrapolated_rad = 0;
   std::string lack;  ///< Why there are no pairs.
+
+  /// The sigma, in columns, of the finest detail that is worth comparing in rows of this length.
+  double finest_detail(int columns) const;
 };
 
 /// A scan of well over a half-turn has many pairs. A half-turn has one: its two ends, each carried

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/axis/axis_finder.h"
+#include "pipeline/axis/tilt_finder.h"
 #include "pipeline/kernels/normalising.h"
 
 namespace halfturn {
@@ -55,7 +55,15 @@ AxisResult search_axis(FrameSet const& window, Renderer& renderer) {
                  calibration.empty() ? nullptr : calibration.data());
     }
   }
-  AxisResult result{finder.estimate(), window.provenance()};
+  TiltFinder tilt(angles, resolved.filter);
+  auto const calibration = tilt.views().empty() ? std::vector<PixelCalibration>{}
+                                                : calibration_rows(window, tilt.rows(), renderer);
+  for (std::size_t const view : tilt.views()) {
+    wanted.frames.assign(1, *frames[view]);
+    tilt.add(view, renderer.raw_rows(wanted, tilt.rows().first, tilt.rows().count).pixels.get(),
+             calibration.empty() ? nullptr : calibration.data());
+  }
+  AxisResult result{tilt.refine(finder.estimate()), window.provenance()};
   result.provenance.coverage = window.coverage();
   return result;
 }

@@ -46,8 +46,9 @@ void AxisTracker::update(bool tracking) {
   if (state->refusal || settings.axis_mode != AxisMode::kAuto) return;
   FrameSet const& window = state->window;
   ResolvedSettings const& resolved = window.layout->resolved.value();
-  Basis const basis{state->status.frames.scans, window.layout->format, resolved.filter.sampling,
-                    settings.flat_correction,   settings.minus_log,    resolved.weighting};
+  Basis const basis{state->status.frames.scans,    window.layout->format, resolved.filter.sampling,
+                    settings.flat_correction,      settings.minus_log,    resolved.weighting,
+                    settings.rotate_proj_angle_deg};
   if (basis != progress_.basis ||
       (progress_.adopted && progress_.adopted != settings.rotation_axis)) {
     settled_ = false;

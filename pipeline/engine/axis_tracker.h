@@ -42,6 +42,7 @@ class AxisTracker {
     bool flat_correction = true;
     bool minus_log = true;
     ViewWeighting weighting;
+    double rotation_deg = 0;
 
     bool operator==(Basis const&) const = default;
   };

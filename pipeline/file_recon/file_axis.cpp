@@ -5,7 +5,7 @@
 #include <future>
 #include <thread>
 
-#include "pipeline/axis/axis_finder.h"
+#include "pipeline/axis/tilt_finder.h"
 #include "pipeline/core/error.h"
 #include "pipeline/kernels/normalising.h"
 #include "pipeline/preprocess/calibration.h"
@@ -16,7 +16,8 @@ namespace {
 /// The finder's bands of one frame, one below the other.
 class Bands {
  public:
-  Bands(ScanReader const& scan, std::vector<RowBand> const& bands) : scan_(scan), bands_(bands) {}
+  Bands(ScanReader const& scan, std::vector<RowBand> bands)
+      : scan_(scan), bands_(std::move(bands)) {}
 
   int rows() const { return first_row(bands_.size()); }
   int first_row(std::size_t band) const { return static_cast<int>(band) * bands_.front().count; }
@@ -42,14 +43,28 @@ class Bands {
     return pixels;
   }
 
+  /// The parts of a detector's mask that lie in the bands, in these rows.
+  PixelMask stacked(PixelMask const& mask) const {
+    PixelMask parts;
+    for (std::size_t i = 0; i < bands_.size(); ++i) {
+      for (PixelBox box : mask.boxes) {
+        for (int* row : {&box.first_row, &box.end_row}) {
+          *row = first_row(i) + std::clamp(*row - bands_[i].first, 0, bands_[i].count);
+        }
+        parts.boxes.push_back(box);
+      }
+    }
+    return parts;
+  }
+
  private:
   ScanReader const& scan_;
-  std::vector<RowBand> const& bands_;
+  std::vector<RowBand> bands_;
 };
 
 /// Empty where the scan has no flats, or they are not to be used.
 std::vector<PixelCalibration> calibrate(Backend& backend, ScanInfo const& info, Bands const& bands,
-                                        FilterSpec const& spec) {
+                                        FilterSpec const& spec, PixelMask const& mask) {
   if (!spec.corrections.flat_correction || info.frames_of(FrameType::kFlat).empty()) return {};
   FrameFormat const format{bands.rows(), info.format.columns, info.reference_dtype};
   auto const queue = backend.make_queue(Priority::kBackground);
@@ -65,7 +80,9 @@ std::vector<PixelCalibration> calibrate(Backend& backend, ScanInfo const& info, 
     return mean;
   };
   ReferenceMean const darks = mean_of(FrameType::kDark);
-  Calibration const calibration(backend, *queue, &darks, mean_of(FrameType::kFlat));
+  Calibration calibration(backend, *queue, &darks, mean_of(FrameType::kFlat));
+  if (!mask.boxes.empty())
+    calibration = calibration.masked(backend, *queue, bands.stacked(mask), 0);
   std::vector<PixelCalibration> pixels(std::size_t{1} * format.rows * format.columns);
   require_usable_references(calibration.bad_pixels(), std::ssize(pixels));
   queue->copy(pixels.data(), calibration.pixels(), pixels.size() * sizeof(PixelCalibration));
@@ -102,13 +119,14 @@ class SweepWriter final : public VolumeWriter {
 }  // namespace
 
 AxisEstimate find_file_axis(Backend& backend, ScanReader const& scan,
-                            std::span<int const> projections, FilterSpec const& spec) {
+                            std::span<int const> projections, FilterSpec const& spec,
+                            PixelMask const& mask) {
   ScanInfo const& info = scan.info();
   std::vector<double> angles;
   for (int const frame : projections) angles.push_back(to_radians(info.frames[frame].angle_deg));
   AxisFinder finder(angles, spec);
   Bands const bands(scan, finder.bands());
-  auto const calibration = calibrate(backend, info, bands, spec);
+  auto const calibration = calibrate(backend, info, bands, spec, mask);
 
   std::atomic<std::size_t> next = 0;
   auto const read_views = [&] {
@@ -125,7 +143,16 @@ AxisEstimate find_file_axis(Backend& backend, ScanReader const& scan,
   std::vector<std::future<void>> readers(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
   for (auto& reader : readers) reader = std::async(std::launch::async, read_views);
   for (auto& reader : readers) reader.get();
-  return finder.estimate();
+
+  TiltFinder tilt(angles, spec);
+  Bands const crop(scan, {tilt.rows()});
+  auto const whole = tilt.views().empty() ? std::vector<PixelCalibration>{}
+                                          : calibrate(backend, info, crop, spec, mask);
+  for (std::size_t const view : tilt.views()) {
+    tilt.add(view, crop.read(projections[view], info.format.dtype).data(),
+             whole.empty() ? nullptr : whole.data());
+  }
+  return tilt.refine(finder.estimate());
 }
 
 std::unique_ptr<VolumeWriter> make_sweep_writer(std::filesystem::path const& folder,

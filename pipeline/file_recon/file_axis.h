@@ -10,13 +10,15 @@
 #include "pipeline/io/scan_reader.h"
 #include "pipeline/io/volume_writer.h"
 #include "pipeline/preprocess/filter_spec.h"
+#include "pipeline/preprocess/pixel_mask.h"
 
 namespace halfturn {
 
 /// Searches these projections of a stored scan. It reads about a hundred of them, and the
 /// references. `spec` is for whole frames.
 AxisEstimate find_file_axis(Backend& backend, ScanReader const& scan,
-                            std::span<int const> projections, FilterSpec const& spec);
+                            std::span<int const> projections, FilterSpec const& spec,
+                            PixelMask const& mask);
 
 /// Takes slice `i` as the one for `axes[i]`, and writes it to a TIFF in `folder` whose name and
 /// description give that axis. `slice` describes one of them, which shows raw detector row `row`.

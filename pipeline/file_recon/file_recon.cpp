@@ -51,8 +51,8 @@ FileJob prepared(Backend& backend, ScanReader const& scan, FileJob job) {
   FilterSpec const spec = resolve(job.settings, scan.info().format, DType::kFloat32).filter;
   std::vector<std::string> notes = idle_settings(job.settings);
   if (job.settings.axis_mode == AxisMode::kAuto) {
-    AxisEstimate const found =
-        find_file_axis(backend, scan, chosen_projections(scan.info(), job), spec);
+    AxisEstimate const found = find_file_axis(backend, scan, chosen_projections(scan.info(), job),
+                                              spec, job.settings.masked_pixels);
     if (!found.axis) {
       fail(ErrorCode::kFailedPrecondition,
            "rotation-axis is auto, but it cannot tell: {}. Give a column, or look for one with "
@@ -62,6 +62,11 @@ FileJob prepared(Backend& backend, ScanReader const& scan, FileJob job) {
     job.settings.rotation_axis = found.axis;
     notes.push_back(fmt::format("found the rotation axis at column {}, with confidence {:.2f}",
                                 *found.axis, found.confidence));
+    if (found.tilt) {
+      notes.push_back(
+          fmt::format("the axis's tilt is {} +- {} degrees", found.tilt->angle, found.tilt->error));
+    }
+    if (!found.tilt_advice.empty()) notes.push_back(found.tilt_advice);
   }
   if (Settings const& used = job.settings; used.phase_method != PhaseMethod::kNone) {
     notes.push_back(fmt::format(

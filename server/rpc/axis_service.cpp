@@ -14,6 +14,11 @@ void fill(AxisEstimate const& estimate, v1::AxisEstimate& message) {
   if (estimate.axis) message.set_rotation_axis(*estimate.axis);
   message.set_confidence(estimate.confidence);
   message.set_doubt(estimate.doubt);
+  if (estimate.tilt) {
+    message.set_tilt(estimate.tilt->angle);
+    message.set_tilt_error(estimate.tilt->error);
+  }
+  message.set_tilt_advice(estimate.tilt_advice);
 }
 
 class AxisFeature final : public Feature, public v1::AxisService::Service {
@@ -35,6 +40,7 @@ class AxisFeature final : public Feature, public v1::AxisService::Service {
     if (!tracking->settled && !tracking->latest.doubt.empty()) {
       status.add_warnings("the rotation axis has not been found: " + tracking->latest.doubt);
     }
+    if (!tracking->latest.tilt_advice.empty()) status.add_warnings(tracking->latest.tilt_advice);
   }
 
   void add_metrics(Metrics& metrics) const override {

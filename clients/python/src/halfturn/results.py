@@ -90,6 +90,12 @@ class AxisEstimate:
     """From 0 to 1."""
     doubt: str
     """Why there is no axis."""
+    tilt: float | None
+    """The `rotate_proj_angle` that makes the axis upright, in degrees. None where it is unclear."""
+    tilt_error: float | None
+    """One standard deviation."""
+    tilt_advice: str
+    """What to set, where the tilt is enough to blur slices with the present settings."""
 
 
 @dataclass(frozen=True)
