@@ -33,6 +33,9 @@ Microscope::Microscope(SimulatorOptions const& options)
   if (options.precompute) {
     fail(ErrorCode::kInvalidArgument, "precomputed frames cannot show a pore draining");
   }
+  if (options.detector.geometry.cone || options.detector.geometry.vectors) {
+    fail(ErrorCode::kInvalidArgument, "the porous phantom's zoom lens needs geometry parallel");
+  }
   sample_->phantom = rock_.phantom();
   begin_scan(state_);
   format_ = scan_->format();

@@ -47,16 +47,82 @@ void add_projection(Ellipsoid const& body, Exposure const& exposure, std::span<f
   }
 }
 
+/// A step in the frame in which the body is the unit ball.
+Vec3 in_radii(Ellipsoid const& body, Vec3 step) {
+  double const cos = std::cos(to_radians(body.turn_deg));
+  double const sin = std::sin(to_radians(body.turn_deg));
+  return {(step.x * cos + step.y * sin) / body.radii_mm.x,
+          (step.y * cos - step.x * sin) / body.radii_mm.y, step.z / body.radii_mm.z};
+}
+
+/// The rows (`axis` 1) or columns (0) that the shadow of a body's bounding box covers.
+std::pair<int, int> shadow(Ellipsoid const& body, Vec3 centre, Matrix34 const& matrix,
+                           std::size_t axis, int count) {
+  if (body.radii_mm.z == kUnbounded) return {0, count};
+  double const across = std::max(body.radii_mm.x, body.radii_mm.y);
+  double low = kUnbounded;
+  double high = -kUnbounded;
+  for (int corner = 0; corner < 8; ++corner) {
+    auto const side = [&](int bit) { return (corner >> bit & 1) * 2 - 1.0; };
+    Vec3 const at = centre + Vec3{side(0) * across, side(1) * across, side(2) * body.radii_mm.z};
+    auto const term = [&](std::array<double, 4> const& m) {
+      return dot({m[0], m[1], m[2]}, at) + m[3];
+    };
+    double const depth = term(matrix.rows[2]);
+    if (depth <= 0) return {0, count};
+    low = std::min(low, term(matrix.rows.at(axis)) / depth);
+    high = std::max(high, term(matrix.rows.at(axis)) / depth);
+  }
+  return covered((low + high) / 2, (high - low) / 2, count);
+}
+
+/// The exposure's rig in the simulation's millimetres.
+Rig rig_mm(Exposure const& exposure) {
+  DetectorGeometry const& detector = exposure.detector;
+  Beam const beam{{0, 0, detector.rows, detector.columns, 1}, detector.axis(), detector.geometry};
+  Rig const rig = beam.rig({to_radians(exposure.angle_deg), exposure.vectors});
+  return {rig.cone,
+          rig.cone ? detector.to_mm(rig.source) : rig.source,
+          detector.to_mm(rig.first_pixel),
+          detector.pixel_mm * rig.column_step,
+          detector.pixel_mm * rig.row_step,
+          detector.to_mm(rig.centre)};
+}
+
+/// For any rays. The line p + t d is within the unit ball for a range of t that is
+/// 2 sqrt(|d|^2 - |p x d|^2) / |d|^2 long.
+void add_projection(Ellipsoid const& body, Exposure const& exposure, Rig const& rig,
+                    std::span<float> image) {
+  DetectorGeometry const& detector = exposure.detector;
+  Vec3 const centre = body.centre_mm - exposure.centre_mm;
+  Matrix34 const matrix = rig.world_to_pixel();
+  auto const [first_row, end_row] = shadow(body, centre, matrix, 1, detector.rows);
+  auto const [first, end] = shadow(body, centre, matrix, 0, detector.columns);
+  Rig const scaled{rig.cone, in_radii(body, rig.cone ? rig.source - centre : rig.source),
+                   in_radii(body, rig.first_pixel - centre), in_radii(body, rig.column_step),
+                   in_radii(body, rig.row_step)};
+  auto const ray = [](Rig const& of, int row, int column) {
+    return of.cone ? of.pixel(row, column) - of.source : of.source;
+  };
+  for (int row = first_row; row < end_row; ++row) {
+    for (int column = first; column < end; ++column) {
+      Vec3 const d = ray(scaled, row, column);
+      Vec3 const moment = cross(scaled.pixel(row, column), d);
+      double const inside = dot(d, d) - dot(moment, moment);
+      if (inside <= 0) continue;
+      image[std::int64_t{row} * detector.columns + column] += static_cast<float>(
+          body.mu_per_mm * 2 * std::sqrt(inside) / dot(d, d) * length(ray(rig, row, column)));
+    }
+  }
+}
+
 bool contains(Ellipsoid const& body, Vec3 point) {
   Vec3 const d = point - body.centre_mm;
   double const height = squared(d.z / body.radii_mm.z);
   double const reach = std::max(body.radii_mm.x, body.radii_mm.y);
   if (height > 1 || std::abs(d.x) > reach || std::abs(d.y) > reach) return false;
-  double const cos = std::cos(to_radians(body.turn_deg));
-  double const sin = std::sin(to_radians(body.turn_deg));
-  return squared((d.x * cos + d.y * sin) / body.radii_mm.x) +
-             squared((d.y * cos - d.x * sin) / body.radii_mm.y) + height <=
-         1;
+  Vec3 const scaled = in_radii(body, d);
+  return dot(scaled, scaled) <= 1;
 }
 
 /// Scales bodies whose unit is the field of view's radius across, and half its height along z.
@@ -98,8 +164,14 @@ void Phantom::project(Exposure const& exposure, std::span<float> line_integrals)
          line_integrals.size(), detector.rows, detector.columns);
   }
   std::ranges::fill(line_integrals, 0.0f);
+  Rig const rig = rig_mm(exposure);
   for (Ellipsoid const& body : bodies_) {
-    if (present(body, exposure.half_turns)) add_projection(body, exposure, line_integrals);
+    if (!present(body, exposure.half_turns)) continue;
+    if (detector.geometry.level()) {
+      add_projection(body, exposure, line_integrals);
+    } else {
+      add_projection(body, exposure, rig, line_integrals);
+    }
   }
 }
 
@@ -152,10 +224,24 @@ Phantom changing_phantom(DetectorGeometry const& detector) {
   return Phantom(fitted(std::move(bodies), detector), 32);
 }
 
+Phantom spheres_phantom(DetectorGeometry const& detector) {
+  std::vector<Ellipsoid> bodies = fitted({{{0.05, -0.02, 0}, {0.20, 0.20, 0.60}, 1.0},
+                                          {{0.48, 0.20, 0.40}, {0.14, 0.14, 0.35}, 1.6},
+                                          {{-0.36, 0.38, -0.40}, {0.16, 0.16, 0.35}, 0.7},
+                                          {{-0.20, -0.55, 0.15}, {0.10, 0.10, 0.35}, 2.2}},
+                                         detector);
+  for (Ellipsoid& body : bodies) {
+    double const radius = std::min(body.radii_mm.x, body.radii_mm.z);
+    body.radii_mm = {radius, radius, radius};
+  }
+  return Phantom(std::move(bodies));
+}
+
 Phantom make_phantom(std::string_view name, DetectorGeometry const& detector) {
   if (name == "changing") return changing_phantom(detector);
   if (name == "still") return still_phantom(detector);
   if (name == "discs") return discs_phantom(detector);
+  if (name == "spheres") return spheres_phantom(detector);
   fail(ErrorCode::kInvalidArgument, "there is no phantom \"{}\": choose from {}", name,
        fmt::join(kPhantomNames, ", "));
 }

@@ -62,8 +62,12 @@ Phantom still_phantom(DetectorGeometry const& detector);
 /// again after 24 and 32, and then it repeats.
 Phantom changing_phantom(DetectorGeometry const& detector);
 
+/// Four balls in air, on and off the middle plane: they end within the view of any geometry.
+Phantom spheres_phantom(DetectorGeometry const& detector);
+
 /// The values of `--phantom`.
-inline constexpr std::array<std::string_view, 3> kPhantomNames{"changing", "still", "discs"};
+inline constexpr std::array<std::string_view, 4> kPhantomNames{"changing", "still", "discs",
+                                                               "spheres"};
 
 /// Throws `kInvalidArgument` for a name that is not in `kPhantomNames`.
 Phantom make_phantom(std::string_view name, DetectorGeometry const& detector);

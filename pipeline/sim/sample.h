@@ -3,17 +3,18 @@
 #include <optional>
 #include <span>
 
-#include "pipeline/geometry/grid.h"
+#include "pipeline/geometry/beam.h"
 
 namespace halfturn {
 
-/// A detector in a parallel beam. Simulations measure the sample's frame in millimetres: `x` and
+/// A detector in its beam. Simulations measure the sample's frame in millimetres: `x` and
 /// `y` count from the rotation axis, and `z` from the middle row, growing with the row number.
 struct DetectorGeometry {
   int rows = 16;
   int columns = 128;
-  double pixel_mm = 0.01;
+  double pixel_mm = 0.01;             ///< As the sample sees it: the unit of `geometry`.
   std::optional<double> axis_column;  ///< The default is the middle.
+  Geometry geometry{};
 
   double axis() const { return axis_column.value_or((columns - 1) / 2.0); }
   double width_mm() const { return columns * pixel_mm; }
@@ -32,6 +33,7 @@ struct Exposure {
   double angle_deg = 0;
   double half_turns = 0;  ///< The simulation's time: how far the stage has turned since the start.
   Vec3 centre_mm;         ///< The point of the sample that a stage holds at the origin.
+  std::optional<RigVectors> vectors{};  ///< In a vector geometry.
 };
 
 /// What stands in the beam.

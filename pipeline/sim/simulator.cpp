@@ -26,6 +26,7 @@ SimulatorOptions validated(SimulatorOptions const& options) {
   require(detector.pixel_mm > 0 && std::isfinite(detector.pixel_mm), "pixel size must be positive");
   require(detector.columns < 1 || (detector.axis() >= 0 && detector.axis() <= detector.columns - 1),
           "the rotation axis must lie on the detector");
+  require(detector.geometry.vectors != options.vectors.empty(), "geometry vector needs vectors");
   require(options.darks >= 0 && options.flats >= 0, "darks and flats must not be negative");
   require(std::isfinite(options.start_angle_deg), "the start angle must be finite");
   require(options.angle_step_deg != 0 && std::abs(options.angle_step_deg) <= 180,
@@ -41,7 +42,8 @@ SimulatorOptions validated(SimulatorOptions const& options) {
 }
 
 std::size_t frames_to_precompute(SimulatorOptions const& options, FrameFormat const& format) {
-  double const turn = 360 / std::abs(options.angle_step_deg);
+  double const turn = options.vectors.empty() ? 360 / std::abs(options.angle_step_deg)
+                                              : static_cast<double>(options.vectors.size());
   bool const repeats = options.projections == 0 || static_cast<double>(options.projections) > turn;
   if (repeats && std::abs(turn - std::round(turn)) > 1e-6) {
     fail(ErrorCode::kInvalidArgument,
@@ -132,9 +134,13 @@ void Simulator::queue_projection() {
     queue_references(FrameType::kFlat, options_.flats);
   }
   bool const lost = faults.beam_loss_every > 0 && (half_turn + 1) % faults.beam_loss_every == 0;
+  FrameHeader header{format(), number, FrameType::kProjection, angle_deg_at(number), options_.scan};
+  if (auto const vectors = vectors_at(number)) {
+    header.angle_deg.reset();
+    header.vectors = {*vectors};
+  }
   queue_with_faults(
-      {{format(), number, FrameType::kProjection, angle_deg_at(number), options_.scan},
-       turn_.empty() ? render(number, lost ? 0 : beam_) : turn_[number % turn_.size()]});
+      {header, turn_.empty() ? render(number, lost ? 0 : beam_) : turn_[number % turn_.size()]});
 }
 
 void Simulator::queue_with_faults(Frame frame) {
@@ -176,10 +182,16 @@ double Simulator::angle_deg_at(std::uint64_t number) const {
   return options_.start_angle_deg + static_cast<double>(number) * options_.angle_step_deg;
 }
 
+std::optional<RigVectors> Simulator::vectors_at(std::uint64_t number) const {
+  if (options_.vectors.empty()) return std::nullopt;
+  return options_.vectors[number % options_.vectors.size()];
+}
+
 std::shared_ptr<std::byte const> Simulator::render(std::uint64_t number, double beam) const {
   DetectorGeometry const& detector = options_.detector;
   std::vector<float> line_integrals(static_cast<std::size_t>(detector.rows) * detector.columns);
-  sample_->project({detector, angle_deg_at(number), half_turns_at(number)}, line_integrals);
+  sample_->project({detector, angle_deg_at(number), half_turns_at(number), {}, vectors_at(number)},
+                   line_integrals);
   auto pixels = allocate_pixels(Simulator::format().bytes());
   camera_.projection(line_integrals, beam, number, pixels.get());
   return pixels;

@@ -41,6 +41,8 @@ struct SimulatorOptions {
   /// Noise then repeats and the sample stands still. A turn must be a whole number of steps.
   bool precompute = false;
   std::uint64_t seed = 1;
+  /// For a vector geometry: projections take these in turn, and carry them instead of an angle.
+  std::vector<RigVectors> vectors{};
 };
 
 /// What has been done on purpose, for comparing with a receiver's counts.
@@ -70,6 +72,7 @@ class Simulator : public FrameFeed {
   void queue_with_faults(Frame frame);
   double half_turns_at(std::uint64_t number) const;
   double angle_deg_at(std::uint64_t number) const;
+  std::optional<RigVectors> vectors_at(std::uint64_t number) const;
   std::shared_ptr<std::byte const> render(std::uint64_t number, double beam) const;
 
   std::shared_ptr<Sample const> sample_;
