@@ -18,6 +18,7 @@ help: ## List the tasks
 setup: ## Install all that is missing for building, testing and linting
 	@scripts/install-packages build test lint
 	@scripts/python-env >/dev/null
+	@scripts/python-env astra >/dev/null
 
 build: ## Build the program, the tests and the benchmarks
 	@scripts/install-packages build test
@@ -30,8 +31,9 @@ demo: ## Build the program alone, and run it with a simulated detector (ARGS: it
 
 test: build ## Run every test that needs no GPU
 	ctest --preset release --parallel $(JOBS)
-	epics=$$(scripts/python-env epics) && \
-	  HALFTURN_EPICS_PYTHON="$$epics/bin/python" $(PYTHON) -m pytest tests/tooling tests/e2e
+	epics=$$(scripts/python-env epics) && astra=$$(scripts/python-env astra) && \
+	  HALFTURN_EPICS_PYTHON="$$epics/bin/python" HALFTURN_ASTRA_PYTHON="$$astra/bin/python" \
+	  $(PYTHON) -m pytest tests/tooling tests/e2e
 	scripts/viewer test
 	$(PYTHON) -m pytest tests/python
 	tools=$$(scripts/python-env) && "$$tools/bin/python" -m pytest tests/python

@@ -7,16 +7,32 @@
 #include <sstream>
 
 #include "clients/cli/interrupt.h"
+#include "clients/cli/stored_scan.h"
 #include "pipeline/core/error.h"
+#include "pipeline/io/text_table.h"
 #include "pipeline/settings/idle.h"
 #include "pipeline/settings/table.h"
+#include "pipeline/settings/vector_table.h"
 
 namespace halfturn::cli {
 namespace {
 
 std::string flag_of(SettingInfo const& setting) { return fmt::format("--{}", setting.name); }
 
+/// A daemon reads no files for its clients, so a table is read here and travels as text.
+std::string setting_text(SettingInfo const& setting, std::string const& given) {
+  if (setting.name != "vectors" || given == "none" || given == "default" ||
+      given.starts_with('[')) {
+    return given;
+  }
+  std::vector<std::string> notes;
+  std::string text = print_vectors(read_vector_table(given, notes));
+  for (std::string const& note : notes) print_note(note);
+  return text;
+}
+
 std::string value_name(SettingInfo const& setting) {
+  if (setting.name == "vectors") return "FILE";
   switch (setting.type) {
     case SettingType::kBool:
       return "true|false";
@@ -49,18 +65,20 @@ Options settings_options(bool live) {
   return options;
 }
 
-Settings read_settings(Arguments const& arguments, Settings settings) {
-  for (auto const& setting : setting_table()) {
-    auto const flag = flag_of(setting);
-    if (!arguments.has(flag)) continue;
-    try {
-      setting.set(settings, arguments.text(flag));
-    } catch (Error const& error) {
-      auto const label = arguments.label(flag);
-      if (label == flag) throw;
-      fail(error.code(), "{}: {}", label.substr(0, label.rfind(':')), error.what());
-    }
+void read_setting(Arguments const& arguments, SettingInfo const& setting, Settings& settings) {
+  auto const flag = flag_of(setting);
+  if (!arguments.has(flag)) return;
+  try {
+    setting.set(settings, setting_text(setting, arguments.text(flag)));
+  } catch (Error const& error) {
+    auto const label = arguments.label(flag);
+    if (label == flag) throw;
+    fail(error.code(), "{}: {}", label.substr(0, label.rfind(':')), error.what());
   }
+}
+
+Settings read_settings(Arguments const& arguments, Settings settings) {
+  for (auto const& setting : setting_table()) read_setting(arguments, setting, settings);
   return settings;
 }
 

@@ -5,7 +5,7 @@
 #include "clients/cli/command.h"
 #include "clients/cpp/connection.h"
 #include "pipeline/core/extent.h"
-#include "pipeline/settings/settings.h"
+#include "pipeline/settings/table.h"
 #include "server/backend_choice.h"
 
 namespace halfturn::cli {
@@ -15,6 +15,7 @@ namespace halfturn::cli {
 Options settings_options(bool live = true);
 /// `settings`, changed by those that were given. They are not yet validated together.
 Settings read_settings(Arguments const& arguments, Settings settings = {});
+void read_setting(Arguments const& arguments, SettingInfo const& setting, Settings& settings);
 
 /// Refuses a flag that does nothing in `settings`. A configuration file may hold such keys.
 void require_effect_of_flags(Arguments const& arguments, Settings const& settings);

@@ -24,13 +24,36 @@ Options own_options() {
       {"--start-proj", "N", "The first projection to use, counted from 0.", "0"},
       {"--end-proj", "N", "The projection to stop before. -1 is the end.", "-1"},
       {.name = "--reconstruction-type",
-       .help = "try writes one slice for each of many rotation axes, into the folder OUT.",
+       .help = "try writes one slice for each of many rotation axes, into the folder OUT. "
+               "try_lamino does so for many laminography angles.",
        .fallback = "full",
-       .choices = {"full", "try"}},
+       .choices = {"full", "try", "try_lamino"}},
       {"--center-search-width", "COLUMNS", "How far try goes to each side of the axis.", "50"},
       {"--center-search-step", "COLUMNS", "From one axis that try takes to the next.", "0.5"},
+      {"--lamino-search-width", "DEGREES", "How far try_lamino goes to each side.", "5"},
+      {"--lamino-search-step", "DEGREES", "From one angle that it takes to the next.", "0.25"},
       {"--nsino", "SHARE", "The slice that try makes: from 0, the first, to 1, the last.", "0.5"},
       {"--verbose", "", "Show the plan, and the time that each stage took."}};
+}
+
+void read_sweep(Arguments const& arguments, FileJob& job) {
+  std::string const type = arguments.text("--reconstruction-type");
+  for (auto const& [stem, needed] :
+       {std::pair{"--center-search", "try"}, {"--lamino-search", "try_lamino"}}) {
+    std::string const width = fmt::format("{}-width", stem);
+    std::string const step = fmt::format("{}-step", stem);
+    if (type == needed) {
+      job.sweep = {arguments.number(width, 0), arguments.number(step, 0.01)};
+    } else if (arguments.has(width) || arguments.has(step)) {
+      fail(ErrorCode::kInvalidArgument, "{} needs --reconstruction-type {}",
+           arguments.has(width) ? width : step, needed);
+    }
+  }
+  job.sweeps_lamino_angle = type == "try_lamino";
+  job.sweep_height = arguments.number("--nsino", 0, 1);
+  if (!job.sweep && arguments.has("--nsino")) {
+    fail(ErrorCode::kInvalidArgument, "--nsino needs --reconstruction-type try");
+  }
 }
 
 FileJob read_job(Arguments const& arguments, ScanInfo const& scan) {
@@ -42,15 +65,7 @@ FileJob read_job(Arguments const& arguments, ScanInfo const& scan) {
   if (auto const end = arguments.integer("--end-proj", -1); end >= 0) {
     job.end_projection = static_cast<int>(end);
   }
-  if (arguments.text("--reconstruction-type") == "try") {
-    job.sweep = {arguments.number("--center-search-width", 0),
-                 arguments.number("--center-search-step", 0.01)};
-    job.sweep_height = arguments.number("--nsino", 0, 1);
-  }
-  for (char const* flag : {"--center-search-width", "--center-search-step", "--nsino"}) {
-    if (job.sweep || !arguments.has(flag)) continue;
-    fail(ErrorCode::kInvalidArgument, "{} needs --reconstruction-type try", flag);
-  }
+  read_sweep(arguments, job);
   validate(job.settings);
   require_effect_of_flags(arguments, job.settings);
   if (arguments.has("--running-views") && arguments.label("--running-views") == "--running-views") {
@@ -119,8 +134,10 @@ void run(Arguments const& arguments) {
   FileResult const result = reconstruct_with_progress(*choice.backend, *scan, job);
   if (arguments.has("--verbose")) print_stages(result, opening_s);
   if (auto const& axes = result.trial_axes; !axes.empty()) {
-    fmt::print("Wrote {}: {} slices, for axes from column {} to {}, each named after its own\n",
-               job.output.string(), axes.size(), axes.front(), axes.back());
+    fmt::print("Wrote {}: {} slices, for {} {} to {}, each named after its own\n",
+               job.output.string(), axes.size(),
+               job.sweeps_lamino_angle ? "angles from" : "axes from column", axes.front(),
+               axes.back());
     return;
   }
   if (!result.residuals.empty()) {

@@ -1,12 +1,16 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "clients/cli/commands.h"
+#include "clients/cli/options.h"
 #include "clients/cli/publishing.h"
 #include "pipeline/core/error.h"
 #include "pipeline/frame/angle_table.h"
+#include "pipeline/settings/geometry.h"
+#include "pipeline/settings/resolve.h"
 #include "pipeline/sim/microscope.h"
 #include "pipeline/transport/zmq_responder.h"
 #include "pipeline/wire/codec.h"
@@ -61,6 +65,45 @@ Options detector_options() {
        "The length of Paganin's filter that undoes the phase contrast at edges.", "0"}};
 }
 
+/// The settings of the same names, but for those that only shape a volume.
+Options geometry_options() {
+  std::vector<std::string> flags{"--pixel-size"};
+  for (SettingInfo const& row : geometry_rows()) {
+    if (row.name != "voxel-size" && !row.name.ends_with("-start-row") &&
+        !row.name.ends_with("-end-row")) {
+      flags.push_back(fmt::format("--{}", row.name));
+    }
+  }
+  Options options = settings_options(/*live=*/false);
+  std::erase_if(options,
+                [&](Option const& option) { return std::ranges::count(flags, option.name) == 0; });
+  for (Option& option : options) {
+    if (option.name != "--pixel-size") continue;
+    option.help = "The detector's pixel, in micrometres.";
+    option.fallback = "10";
+  }
+  return options;
+}
+
+void read_geometry(Arguments const& arguments, SimulatorOptions& options) {
+  DetectorGeometry& detector = options.detector;
+  Settings settings;
+  settings.rotation_axis = detector.axis_column;
+  settings.pixel_size_um = arguments.number("--pixel-size", 1e-6, 1e6);
+  for (SettingInfo const& row : geometry_rows()) read_setting(arguments, row, settings);
+  for (SettingInfo const& row : geometry_rows()) {
+    if (row.need.met == nullptr || row.need.met(settings) || row.get(settings) == row.get({}))
+      continue;
+    fail(ErrorCode::kInvalidArgument, "--{} needs {}", row.name, row.need.what);
+  }
+  ResolvedSettings const resolved =
+      resolve(settings, {detector.rows, detector.columns}, DType::kFloat32);
+  detector.pixel_mm = resolved.volume.options.pixel_length;
+  detector.axis_column = resolved.beam.axis_column;
+  detector.geometry = resolved.beam.geometry;
+  options.vectors = settings.vectors;
+}
+
 Options fault_options() {
   return {
       {"--drop", "CHANCE", "Each projection's chance of being lost.", "0"},
@@ -111,6 +154,7 @@ SimulatorOptions read_simulation(Arguments const& arguments) {
     options.detector.axis_column =
         arguments.number("--rotation-axis", 0, options.detector.columns - 1);
   }
+  read_geometry(arguments, options);
   FrameFormat const format{options.detector.rows, options.detector.columns, options.camera.dtype};
   if (format.bytes() > kMaxFrameBytes) {
     fail(ErrorCode::kInvalidArgument,
@@ -173,7 +217,8 @@ Command simulate_command() {
           .details = "Example: halfturn simulate --publish tcp://127.0.0.1:5555",
           .options =
               join({publishing_options("360"), in_group("Scan", scan_options()),
-                    in_group("Detector", detector_options()), in_group("Faults", fault_options())}),
+                    in_group("Detector", detector_options()),
+                    in_group("Geometry", geometry_options()), in_group("Faults", fault_options())}),
           .run = run};
 }
 

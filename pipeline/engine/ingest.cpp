@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/settings/resolve_geometry.h"
+
 namespace halfturn {
 namespace {
 
@@ -174,16 +176,29 @@ bool Ingest::take(Arrival& arrival, Instant time, bool last_try) {
 
 bool Ingest::take_projection(Arrival& arrival, Instant time, bool last_try) {
   FrameHeader& header = arrival.frame.header;
+  std::optional<RigVectors> vectors;
+  if (header.vectors) vectors = header.vectors->numbers;
+  if (Settings const& settings = revision_->settings; settings.geometry == GeometryKind::kVector) {
+    if (std::string const fault = pose_fault(settings, header); !fault.empty()) {
+      discard(DiscardReason::kNoAngle, fmt::format("frame {} {}", header.number, fault));
+      return true;
+    }
+    Pose const pose = pose_of(settings, header.number, 0, vectors);
+    header.angle_deg = to_degrees(pose.angle_rad);
+    header.vectors = {pose.vectors.value()};  // A recording keeps the table's too.
+  }
   if (!header.angle_deg && !revision_->settings.angle_step_deg) {
     discard(DiscardReason::kNoAngle,
-            fmt::format("frame {} has no angle, and angle-step is not set", header.number));
+            fmt::format("frame {} has no angle, and {}", header.number,
+                        vectors ? "its vectors need geometry vector" : "angle-step is not set"));
     return true;
   }
   RawFrame raw = store_->store(arrival.frame, batch_.work);
   if (!raw && !last_try) return false;
 
   View view{header.number, header.angle_deg, time, arrival.time, nullptr, !raw};
-  if (raw) view.pixels = std::make_shared<ViewPixels>(ViewPixels{raw, nullptr, arrival.level});
+  if (raw)
+    view.pixels = std::make_shared<ViewPixels>(ViewPixels{raw, nullptr, arrival.level, vectors});
   header.angle_deg = window_.add(std::move(view));
   projection_follows_ = true;
   store_->references().note_projection(header.number);

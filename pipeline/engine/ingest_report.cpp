@@ -3,6 +3,7 @@
 
 #include "pipeline/engine/ingest.h"
 #include "pipeline/settings/idle.h"
+#include "pipeline/settings/resolve_geometry.h"
 
 namespace halfturn {
 namespace {
@@ -19,6 +20,11 @@ bool lacks_beam(Views const& views, BeamLevels levels, Settings const& settings)
   };
   return BeamLevels::shows_no_beam(transmission(present.back()),
                                    std::ranges::max(present | std::views::transform(transmission)));
+}
+
+bool lacks_pose(Settings const& settings, View const& view) {
+  return settings.geometry == GeometryKind::kVector && stored(view) &&
+         !pose_of(settings, view.number, view.angle_deg, view.pixels->vectors).vectors;
 }
 
 }  // namespace
@@ -63,6 +69,11 @@ std::optional<Error> Ingest::refusal() const {
                     format_bytes(memory.used), format_bytes(memory.budget)));
   }
   if (!can_filter()) return not_yet(store_->references().problem());
+  if (std::ranges::any_of(window_.current(), [&](View const& view) {
+        return lacks_pose(revision_->settings, view);
+      })) {
+    return not_yet("geometry is vector, but frames that are held have no vectors: set vectors");
+  }
   if (std::ranges::any_of(window_.current(), stored)) return std::nullopt;
   if (!window_.held().empty()) {
     return not_yet(fmt::format("waiting for a complete span: {} views of it have come",
@@ -70,6 +81,9 @@ std::optional<Error> Ingest::refusal() const {
   }
   bool const no_angle = counts_.discarded[static_cast<std::size_t>(DiscardReason::kNoAngle)] > 0 &&
                         !revision_->settings.angle_step_deg;
+  if (no_angle && revision_->settings.geometry == GeometryKind::kVector) {
+    return not_yet("no data yet: projections come without usable vectors");
+  }
   return not_yet(no_angle ? "no data yet: projections come without angles, so set angle-step"
                           : "no data yet: waiting for this scan's projections");
 }
@@ -95,6 +109,8 @@ std::vector<std::string> Ingest::warnings() const {
     }
   }
 
+  if (revision_->settings.geometry == GeometryKind::kVector) return found;  // It has no angles.
+
   double const step = std::abs(window_.step_deg());
   ViewRange const views = window_.current().empty() ? window_.held() : window_.current();
   if (step > 30) {
@@ -104,6 +120,15 @@ std::vector<std::string> Ingest::warnings() const {
     if (double const arc = high->angle_deg - low->angle_deg; arc > 0 && arc < 6.5) {
       found.push_back(fmt::format(
           "the views span only {:.3g} degrees: angles must be in degrees, not radians", arc));
+    }
+    double const turned = std::abs(views.back().position - views.front().position) + step;
+    if (auto const& resolved = store_->layout()->resolved; resolved && resolved->filter.cone &&
+                                                           !resolved->filter.cone->short_scan &&
+                                                           turned >= 180 && turned < 350) {
+      found.push_back(
+          fmt::format("the views cover {0:.0f} degrees of the cone's turn: for a short scan, set "
+                      "window-span {0:.0f}",
+                      std::ceil(turned)));
     }
   }
   return found;
@@ -153,7 +178,8 @@ void Ingest::hand_over_spans() {
        spans_.pop_front()) {
     auto const& [scan, missing, span] = spans_.front();
     FrameSet frames = frame_set(span.views, scan, missing);
-    if (frames.frames.empty()) continue;
+    auto const unposed = [&](View const& view) { return lacks_pose(revision_->settings, view); };
+    if (frames.frames.empty() || std::ranges::any_of(span.views, unposed)) continue;
     // Half of the slots that the window itself does not need.
     std::size_t const windows = store_->plan().max_view_slots / frames.frames.size();
     batch_.affordable_spans = std::max<std::size_t>(windows / 2, 2) - 1;

@@ -8,6 +8,7 @@
 #include "pipeline/core/error.h"
 #include "pipeline/engine/references.h"
 #include "pipeline/engine/stripe_stage.h"
+#include "pipeline/settings/resolve_geometry.h"
 
 namespace halfturn {
 namespace {
@@ -119,9 +120,13 @@ std::shared_ptr<Layout const> make_layout(EngineOptions const& options,
 }
 
 WindowSpec window_spec(Settings const& settings) {
-  double const span = settings.scan_type == ScanType::kOffsetAxis ? 360 : WindowSpec{}.span_deg;
-  return {settings.window_mode, settings.window_span_deg.value_or(span), settings.window_views,
-          settings.angle_step_deg};
+  WindowSpec spec{settings.window_mode, settings.window_span_deg.value_or(usual_span_deg(settings)),
+                  settings.window_views, settings.angle_step_deg};
+  bool const has_table = settings.geometry == GeometryKind::kVector && !settings.vectors.empty();
+  if (has_table && !settings.window_span_deg && !settings.window_views) {
+    spec.span_views = static_cast<int>(settings.vectors.size());
+  }
+  return spec;
 }
 
 std::size_t host_budget(EngineOptions const& options) {

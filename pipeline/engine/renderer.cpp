@@ -30,7 +30,7 @@ std::vector<FilteredViews> difference(Snapshot const& before, Snapshot const& af
   auto const add = [&](Snapshot const& from, std::size_t index, double weight) {
     for (std::size_t shard = 0; shard < result.size(); ++shard) {
       WeightedView const& view = from.shards[shard].input.views[index];
-      result[shard].views.push_back({view.pixels, view.angle_rad, weight});
+      result[shard].views.push_back(view.weighted(weight));
     }
   };
   auto const weight = [](Snapshot const& of, std::size_t index) {
@@ -51,7 +51,9 @@ std::vector<FilteredViews> difference(Snapshot const& before, Snapshot const& af
   return result;
 }
 
-bool touches(Grid const& grid, Sampling const& band) {
+bool touches(Grid const& grid, Beam const& beam) {
+  if (!beam.geometry.level()) return true;
+  Sampling const& band = beam.sampling;
   double const down = (grid.shape.rows - 1) * grid.row_step.z;
   double const across = (grid.shape.columns - 1) * grid.column_step.z;
   return grid.origin.z + std::max(down, 0.0) + std::max(across, 0.0) >
@@ -118,6 +120,7 @@ void Renderer::drain() {
 
 Image Renderer::draw(Canvas& canvas, std::shared_ptr<Snapshot const> snapshot, Plane const& plane) {
   auto const basis = std::exchange(canvas.basis, nullptr);  // It stays so if anything throws.
+  require_orbit(snapshot->shards.front().input);
   std::size_t const views = snapshot->slots.size();
   std::vector<FilteredViews> changes;
   if (basis && basis->provenance.revision == snapshot->provenance.revision &&
@@ -140,7 +143,7 @@ Image Renderer::draw(Canvas& canvas, std::shared_ptr<Snapshot const> snapshot, P
     for (std::size_t i = 0; i < snapshot->shards.size(); ++i) {
       auto const& [backend, input] = snapshot->shards[i];
       bool const last_chance = parts.empty() && i + 1 == snapshot->shards.size();
-      if (!last_chance && !touches(grid, input.beam.sampling)) continue;
+      if (!last_chance && !touches(grid, input.beam)) continue;
       Buffer& sums = canvas.sums[i];
       if (sums.bytes() != image.bytes()) {
         sums = {};

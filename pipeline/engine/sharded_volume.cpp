@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/engine/method_choice.h"
+#include "pipeline/recon/direct.h"
 
 namespace halfturn {
 namespace {
@@ -46,14 +47,17 @@ ShardedVolume::ShardedVolume(Snapshot const& snapshot, VolumeRequest const& requ
     auto const& [backend, input] = snapshot.shards[shard];
     Sampling const& band = input.beam.sampling;
     int const top = (band.first_row - sampling.first_row) / sampling.factor - box.first.slice;
-    int const first = std::max(0, top);
-    int const end = std::min(rows_used, top + band.rows);
+    // Rays that are not level take a shard's rows to any slice.
+    bool const level = input.beam.geometry.level();
+    int const first = level ? std::max(0, top) : 0;
+    int const end = level ? std::min(rows_used, top + band.rows) : rows_used;
     if (first >= end) continue;
     VolumePlan const plan = plan_volume(*backend, input.beam, input.precision, max_views, spec);
     spec.method = plan.method;  // All shards use the same one.
     parts_.push_back(
         {backend, shard, first / spec.bin_factor, ceil_div(end, spec.bin_factor), plan});
   }
+  if (!is_solver(spec.method)) require_orbit(snapshot.shards.front().input);
   info_ = {grid.shape, spec.dtype, box, request.binning, grid};
   describe(snapshot);
 }

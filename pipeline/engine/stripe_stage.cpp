@@ -29,7 +29,7 @@ void StripeStage::Lane::prepare(int views) {
     spec.corrections = {};  // Ingest has made them.
     filter = std::make_unique<ViewFilter>(*shard.backend, *queue, spec);
   }
-  if (!remover || remover->max_views() < views) {
+  if (shard.filter.removes_stripes() && (!remover || remover->max_views() < views)) {
     remover.reset();
     remover =
         std::make_unique<StripeRemover>(*shard.backend, *queue, shard.filter, views + views / 8);
@@ -48,8 +48,9 @@ std::shared_ptr<Snapshot const> StripeStage::apply(Snapshot snapshot, StripeStep
     auto copy = slots_.take(std::numeric_limits<std::size_t>::max());
     if (!copy) {
       fail(ErrorCode::kResourceExhausted,
-           "remove-stripe-method needs a copy of the window's {} views of {} each, and memory ran "
+           "{} needs a copy of the window's {} views of {} each, and memory ran "
            "out at {}: delete snapshots, end jobs, bin or crop",
+           lanes_.front().shard.filter.removes_stripes() ? "remove-stripe-method" : "a short scan",
            unfiltered.size(), format_bytes(lanes_.front().shard.filter.layout().bytes()), i);
     }
     used.push_back(i);
@@ -63,17 +64,22 @@ std::shared_ptr<Snapshot const> StripeStage::apply(Snapshot snapshot, StripeStep
     drains.emplace_back(*lane.queue);
     std::vector<void const*> input;
     std::vector<void*> output;
+    std::vector<Pose> poses;
     for (std::size_t k = 0; k < used.size(); ++k) {
       WeightedView& view = snapshot.shards[shard].input.views[used[k]];
       input.push_back(view.pixels);
+      poses.push_back(view.pose());
       view.pixels = output.emplace_back((*copies[k])[shard].data());
     }
     // A blocked view is still read, and an unfiltered one may hold anything beside its columns.
     for (WeightedView& view : snapshot.shards[shard].input.views) {
       if (view.weight_rad == 0) view.pixels = output.front();
     }
-    lane.remover->apply(input, output, steps);
-    lane.filter->finish(output);
+    if (lane.remover) lane.remover->apply(input, output, steps);
+    for (std::size_t k = 0; k < used.size() && !lane.remover; ++k) {
+      lane.queue->copy(output[k], input[k], lane.shard.filter.layout().bytes());
+    }
+    lane.filter->finish(output, poses);
   }
   for (Lane const& lane : lanes_) lane.queue->finish();
   snapshot.unfinished.reset();

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
+
+#include "pipeline/settings/resolve_geometry.h"
 
 namespace halfturn {
 namespace {
@@ -195,12 +196,15 @@ bool ViewStore::filter(View const& view, DeviceWork& work) {
     flats = references_.calibrations_around(view.number);
     work.slots.insert(work.slots.end(), {flats.earlier, flats.later});
   }
-  bool const blocked = resolved.weighting.blocks(to_radians(std::fmod(view.angle_deg, 360)));
+  Pose const pose =
+      pose_of(layout_->revision->settings, view.number, view.angle_deg, pixels.vectors);
+  bool const blocked = resolved.weighting.blocks(pose.angle_rad);
   for (std::size_t i = 0; i < queues_.size(); ++i) {
     if (!filters_[i]) continue;
     auto const of_band = [i](auto const& all) { return all ? &(*all)[i] : nullptr; };
     items_[i].push_back({.raw = (*raw)[i].data(),
                          .view = slot ? (*slot)[i].data() : nullptr,
+                         .pose = pose,
                          .flats = {of_band(flats.earlier), of_band(flats.later), flats.share},
                          .blocked = blocked});
   }

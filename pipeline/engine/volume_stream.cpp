@@ -63,9 +63,20 @@ void VolumeStream::observe(SolverObserver const& observer) {
   for (SolverInput& input : measured_) input.observer = observer;
 }
 
-/// A slice that two parts share is a block of its own in each.
+/// A slice that two parts share is a block of its own in each. Where all parts share all slices,
+/// they take turns at each piece.
 void VolumeStream::divide(int block_slices, int piece_slices) {
   auto const parts = volume_.parts();
+  if (parts.size() > 1 && !snapshot_->resolved.beam.geometry.level()) {
+    int const step = std::min(block_slices, piece_slices);
+    for (int first = 0; first < info().shape.slices; first += step) {
+      for (std::size_t i = 0; i < parts.size(); ++i) {
+        blocks_.push_back({i, first, std::min(step, info().shape.slices - first)});
+        pieces_.push_back({blocks_.size() - 1, first, blocks_.back().slices});
+      }
+    }
+    return;
+  }
   for (std::size_t i = 0; i < parts.size(); ++i) {
     int const shared_before = i > 0 ? parts[i - 1].end_slice : 0;
     int const shared_from = i + 1 < parts.size() ? parts[i + 1].first_slice : parts[i].end_slice;
@@ -122,7 +133,7 @@ std::optional<Slab> VolumeStream::step() {
     std::byte* const voxels = host_[index % 2].get();
     bool const more_of_it = !last && pieces_[next_].first_slice == piece.first_slice;
     if (more_of_it || !shared_slice_.empty()) {
-      shared_slice_.resize(info().slice_bytes() / size_of(info().dtype));
+      shared_slice_.resize(piece.slices * info().slice_bytes() / size_of(info().dtype));
       add_values(shared_slice_, voxels, info().dtype);
       if (more_of_it) continue;
       store_values(shared_slice_, info().dtype, voxels);

@@ -1,18 +1,15 @@
 #include "pipeline/engine/window_state.h"
 
-#include <cmath>
-
 #include "pipeline/engine/stripe_stage.h"
+#include "pipeline/settings/resolve_geometry.h"
 
 namespace halfturn {
 namespace {
 
-std::vector<double> angles_rad(std::vector<HeldFrame> const& frames) {
+std::vector<double> angles_rad(std::vector<Pose> const& poses) {
   std::vector<double> angles;
-  angles.reserve(frames.size());
-  for (HeldFrame const& frame : frames) {
-    angles.push_back(to_radians(std::fmod(frame.angle_deg, 360)));
-  }
+  angles.reserve(poses.size());
+  for (Pose const& pose : poses) angles.push_back(pose.angle_rad);
   return angles;
 }
 
@@ -41,15 +38,25 @@ Provenance FrameSet::provenance() const {
   return result;
 }
 
+std::vector<Pose> FrameSet::poses() const {
+  std::vector<Pose> result;
+  result.reserve(frames.size());
+  for (HeldFrame const& frame : frames) {
+    result.push_back(
+        pose_of(layout->revision->settings, frame.number, frame.angle_deg, frame.pixels.vectors));
+  }
+  return result;
+}
+
 double FrameSet::coverage() const {
   ViewWeighting const weighting =
       layout && layout->resolved ? layout->resolved->weighting : ViewWeighting{};
-  return weighting.weigh(angles_rad(frames)).coverage;
+  return weighting.weigh(angles_rad(poses())).coverage;
 }
 
 std::shared_ptr<Snapshot const> FrameSet::snapshot() const {
-  std::vector<double> const angles = angles_rad(frames);
-  ArcWeights const arcs = layout->resolved->weighting.weigh(angles);
+  std::vector<Pose> const posed = poses();
+  ArcWeights const arcs = layout->resolved->weighting.weigh(angles_rad(posed));
   auto result = std::make_shared<Snapshot>(Snapshot{*layout->resolved, provenance()});
   result->provenance.coverage = arcs.coverage;
   result->unfinished = layout->stripes;
@@ -65,12 +72,12 @@ std::shared_ptr<Snapshot const> FrameSet::snapshot() const {
   for (std::size_t index = 0; index < layout->bands.size(); ++index) {
     Band const& band = layout->bands[index];
     if (!band.has_views()) continue;
-    FilteredViews input{{band.filter.view_sampling(), result->resolved.beam.axis_column},
-                        band.filter.precision};
+    FilteredViews input{result->resolved.beam, band.filter.precision};
+    input.beam.sampling = band.filter.view_sampling();
     input.views.reserve(frames.size());
     for (std::size_t i = 0; i < frames.size(); ++i) {
-      input.views.push_back(
-          {(*frames[i].pixels.filtered)[index].data(), angles[i], arcs.weights_rad[i]});
+      input.views.push_back({(*frames[i].pixels.filtered)[index].data(), posed[i].angle_rad,
+                             arcs.weights_rad[i], posed[i].vectors});
     }
     result->shards.push_back({band.backend, std::move(input)});
   }

@@ -93,17 +93,24 @@ std::vector<PixelCalibration> calibrate(Backend& backend, ScanInfo const& info, 
 class SweepWriter final : public VolumeWriter {
  public:
   SweepWriter(std::filesystem::path folder, VolumeDescription slice, int row,
-              std::vector<double> axes)
-      : folder_(std::move(folder)), slice_(std::move(slice)), row_(row), axes_(std::move(axes)) {}
+              std::vector<double> axes, bool lamino)
+      : folder_(std::move(folder)),
+        slice_(std::move(slice)),
+        row_(row),
+        axes_(std::move(axes)),
+        lamino_(lamino) {}
 
   void write(int first_slice, int slices, void const* voxels) override {
     VolumeDescription slice = slice_;
     std::size_t const bytes = slice.shape.count() * size_of(slice.dtype);
     for (int i = 0; i < slices; ++i) {
-      slice.rotation_axis = axes_.at(first_slice + i);
-      write_tiff(
-          folder_ / fmt::format("recon_slice{:04}_center{:.2f}.tiff", row_, slice.rotation_axis),
-          slice, static_cast<std::byte const*>(voxels) + i * bytes);
+      double const trial = axes_.at(first_slice + i);
+      if (!lamino_) slice.rotation_axis = trial;
+      for (auto& [name, value] : slice.attributes) {
+        if (lamino_ && name == "lamino_angle") value = trial;
+      }
+      write_tiff(folder_ / fmt::format("recon_slice{:04}_center{:.2f}.tiff", row_, trial), slice,
+                 static_cast<std::byte const*>(voxels) + i * bytes);
     }
   }
 
@@ -114,6 +121,7 @@ class SweepWriter final : public VolumeWriter {
   VolumeDescription slice_;
   int row_;
   std::vector<double> axes_;
+  bool lamino_;
 };
 
 }  // namespace
@@ -157,14 +165,14 @@ AxisEstimate find_file_axis(Backend& backend, ScanReader const& scan,
 
 std::unique_ptr<VolumeWriter> make_sweep_writer(std::filesystem::path const& folder,
                                                 VolumeDescription const& slice, int row,
-                                                std::vector<double> axes) {
+                                                std::vector<double> axes, bool lamino) {
   for (char const* ending : {".h5", ".hdf5", ".hdf", ".nx", ".nxs", ".tif", ".tiff"}) {
     if (folder.extension() != ending) continue;
     fail(ErrorCode::kInvalidArgument,
          "reconstruction-type try writes a TIFF for each axis: the output must be a folder, not {}",
          folder.string());
   }
-  return std::make_unique<SweepWriter>(folder, slice, row, std::move(axes));
+  return std::make_unique<SweepWriter>(folder, slice, row, std::move(axes), lamino);
 }
 
 }  // namespace halfturn

@@ -22,8 +22,9 @@ AxisEstimate find_file_axis(Backend& backend, ScanReader const& scan,
 
 /// Takes slice `i` as the one for `axes[i]`, and writes it to a TIFF in `folder` whose name and
 /// description give that axis. `slice` describes one of them, which shows raw detector row `row`.
+/// With `lamino`, the values are laminography angles instead.
 std::unique_ptr<VolumeWriter> make_sweep_writer(std::filesystem::path const& folder,
                                                 VolumeDescription const& slice, int row,
-                                                std::vector<double> axes);
+                                                std::vector<double> axes, bool lamino);
 
 }  // namespace halfturn

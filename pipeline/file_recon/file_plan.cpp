@@ -34,8 +34,9 @@ RingPlan plan_ring(std::size_t unit_bytes, std::size_t most_bytes, std::size_t r
 class Planner {
  public:
   Planner(Backend const& backend, ScanInfo const& scan, ResolvedSettings const& settings, int views,
-          int cores)
+          int cores, FileRays const& rays)
       : backend_(backend),
+        rays_(rays),
         scan_(scan),
         settings_(settings),
         views_(views),
@@ -66,7 +67,8 @@ class Planner {
   }
 
  private:
-  int slices() const { return settings_.beam.sampling.rows; }
+  int slices() const { return volume_.grid.shape.slices; }
+  bool level() const { return settings_.beam.geometry.level(); }
   int factor() const { return settings_.beam.sampling.factor; }
   bool compressed() const { return scan_.block_rows > 1 || scan_.block_frames > 1; }
 
@@ -75,12 +77,42 @@ class Planner {
   }
 
   int preferred_band() const {
+    if (!level()) return slices();  // Bands would overlap, and read rows again.
     int const block = round_up(ceil_div(scan_.block_rows, factor()), kGroupRows);
     std::size_t const block_row_bytes = scan_.format.row_bytes() * factor() * scan_.block_frames;
     bool const fits_a_slot = block_row_bytes * kFullSlab <= kLargestSlotBytes;
     // The halo is read and corrected again for each band, so it is kept to a third of the work.
     int const least = round_up(4 * settings_.filter.halo_rows() / factor(), block);
     return std::min(slices(), std::max(least, fits_a_slot ? round_up(kFullSlab, block) : block));
+  }
+
+  RowRange rows_read(FilePlan const& plan, int band) const {
+    int const first = plan.first_slice_of(band);
+    if (level()) return {first, first + plan.band_slices()};
+    if (is_solver(volume_.method)) return {0, settings_.beam.sampling.rows};
+    Extent3 const shape = volume_.grid.shape;
+    Grid const grid =
+        volume_.grid.part(Box{{first, 0, 0}, {plan.band_slices(), shape.rows, shape.columns}});
+    RowRange all{settings_.beam.sampling.rows, 0};
+    for (Beam const& beam : rays_.trials.empty() ? std::span(&settings_.beam, 1) : rays_.trials) {
+      RowRange const rows =
+          beam.rows_read(grid, mask_radius(beam, volume_.spec.options), rays_.poses);
+      all = {std::min(all.first, rows.first), std::max(all.end, rows.end)};
+    }
+    return all;
+  }
+
+  /// Returns the height of the tallest band, which all are given.
+  int place_bands(FilePlan& plan) const {
+    int height = 1;
+    for (int band = 0; band < plan.bands; ++band) {
+      auto const [first, end] = rows_read(plan, band);
+      plan.first_rows.push_back(first);
+      height = std::max(height, end - first);
+    }
+    for (int& first : plan.first_rows)
+      first = std::min(first, settings_.beam.sampling.rows - height);
+    return height;
   }
 
   FilePlan with_band(int band) const {
@@ -90,12 +122,14 @@ class Planner {
     FilePlan plan{.volume = volume_,
                   .filter = settings_.filter,
                   .bands = ceil_div(slices(), band),
-                  .slab_slices = std::min(band, kFullSlab)};
+                  .slab_slices = std::min(band, kFullSlab),
+                  .slices_a_band = band};
+    int const height = place_bands(plan);
     plan.filter.raw.rows =
-        std::min(scan_.format.rows, band * factor() + 2 * settings_.filter.halo_rows());
+        std::min(scan_.format.rows, height * factor() + 2 * settings_.filter.halo_rows());
     plan.filter.sampling.first_row = 0;
-    plan.filter.sampling.rows = band;
     plan.filter.unfiltered = is_solver(volume_.method);
+    plan.filter.sampling.rows = height;
     plan.input = input_ring(plan.filter.raw);
     std::size_t const slab_bytes = plan.slab_slices * volume_.slice_bytes();
     plan.output = plan_ring(volume_.slice_bytes(), std::min(kSlotBytes, slab_bytes / cores_),
@@ -126,6 +160,7 @@ class Planner {
   }
 
   Backend const& backend_;
+  FileRays rays_;
   ScanInfo const& scan_;
   ResolvedSettings const& settings_;
   int views_;
@@ -138,8 +173,8 @@ class Planner {
 }  // namespace
 
 FilePlan plan_file(Backend const& backend, ScanInfo const& scan, ResolvedSettings const& settings,
-                   int views, int cores) {
-  return Planner(backend, scan, settings, views, cores).best();
+                   int views, int cores, FileRays const& rays) {
+  return Planner(backend, scan, settings, views, cores, rays).best();
 }
 
 }  // namespace halfturn

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
+#include <vector>
 
 #include "pipeline/io/scan_reader.h"
 #include "pipeline/settings/resolve.h"
@@ -31,16 +33,26 @@ struct FilePlan {
   std::size_t device_bytes = 0;
   std::size_t pinned_bytes = 0;
 
-  int band_slices() const { return filter.sampling.rows; }
+  /// The slices of each band. Where rays are not level, a band has more rows than that.
+  int slices_a_band = 1;
+  std::vector<int> first_rows;  ///< Of each band, among the binned rows of the crop.
+
+  int band_slices() const { return slices_a_band; }
   int first_slice_of(int band) const {
     return std::min(band * band_slices(), volume.grid.shape.slices - band_slices());
   }
+};
+
+/// What decides which rows a slice reads.
+struct FileRays {
+  std::span<Pose const> poses;
+  std::span<Beam const> trials;  ///< Those of a sweep, which stand in for the settings' beam.
 };
 
 /// Allocates nothing. Takes the smallest bands that keep the device busy and decompress no part of
 /// the file twice, or smaller ones where the backend's free memory demands it. Throws
 /// `kResourceExhausted`, with the sizes, where even the smallest do not fit.
 FilePlan plan_file(Backend const& backend, ScanInfo const& scan, ResolvedSettings const& settings,
-                   int views, int cores);
+                   int views, int cores, FileRays const& rays = {});
 
 }  // namespace halfturn

@@ -10,12 +10,14 @@
 #include "pipeline/file_recon/band_reader.h"
 #include "pipeline/file_recon/file_axis.h"
 #include "pipeline/file_recon/file_flats.h"
+#include "pipeline/file_recon/file_geometry.h"
 #include "pipeline/file_recon/file_solver.h"
 #include "pipeline/file_recon/slab_writer.h"
 #include "pipeline/geometry/arc_weights.h"
 #include "pipeline/preprocess/stripe_remover.h"
 #include "pipeline/settings/attributes.h"
 #include "pipeline/settings/idle.h"
+#include "pipeline/settings/resolve_geometry.h"
 #include "pipeline/settings/table.h"
 
 namespace halfturn {
@@ -84,12 +86,12 @@ FileJob prepared(Backend& backend, ScanReader const& scan, FileJob job) {
     job.settings.stripe_method = StripeMethod::kTitarenko;
     notes.emplace_back("a file has all its views at hand, so remove-stripe-method running is ti");
   }
-  if (job.sweep) {
+  if (job.sweep) job.settings.reconstruction_algorithm = Method::kDirect;
+  if (job.sweep && is_level(job.settings)) {
     auto const slice = static_cast<int>(job.sweep_height * spec.sampling.rows);
     job.settings.start_row =
         spec.sampling.band(std::clamp(slice, 0, spec.sampling.rows - 1), 1).first_row;
     job.settings.end_row = job.settings.start_row + spec.sampling.factor;
-    job.settings.reconstruction_algorithm = Method::kDirect;
   }
   if (job.on_note) std::ranges::for_each(notes, job.on_note);
   return job;
@@ -121,20 +123,24 @@ class FileReconstruction {
         flat_series_(
             file_flats(scan.info(), job.settings.flat_linear && job.settings.flat_correction)),
         projections_(chosen_projections(scan.info(), job)),
-        settings_(resolve(job.settings, scan.info().format, backend.info().default_precision)),
-        plan_(plan_file(backend, scan.info(), settings_, views(), usable_cores())) {
-    for (int const frame : projections_) {
-      angles_rad_.push_back(to_radians(scan.info().frames[frame].angle_deg));
-    }
+        poses_(file_poses(scan.info(), job.settings, projections_)),
+        settings_(resolve_file(job, scan.info(), poses_, backend.info().default_precision)),
+        sweep_(file_sweep(job, settings_)),
+        plan_(plan_file(backend, scan.info(), settings_, views(), usable_cores(),
+                        {poses_, sweep_.beams})) {
+    for (Pose const& pose : poses_) angles_rad_.push_back(pose.angle_rad);
     if (!uses_references()) {
       darks_.clear();
       flats_.clear();
     }
-    if (job.sweep) {
-      trial_axes_ = trial_axes(*job.sweep, settings_.beam.axis_column, settings_.filter.sampling);
-    }
     weights_ = settings_.weighting.weigh(angles_rad_);
-    if (weights_.coverage < kLeastQuietCoverage) {
+    if (auto const needed = settings_.weighting.short_scan_rad;
+        needed && !is_solver(plan_.volume.method)) {
+      note(
+          fmt::format("a short scan, with Parker's weights: it covers {:.0f}% of the {:.1f} "
+                      "degrees that it needs",
+                      100 * weights_.coverage, to_degrees(*needed)));
+    } else if (weights_.coverage < kLeastQuietCoverage) {
       note(fmt::format("the angles cover only {:.0f}% of a {}", 100 * weights_.coverage,
                        settings_.weighting.whole_turn ? "turn" : "half-turn"));
     }
@@ -142,9 +148,9 @@ class FileReconstruction {
 
   FileResult run() {
     FileResult result{describe(), plan_, views()};
-    result.trial_axes = trial_axes_;
-    auto const output = job_.sweep ? make_sweep_writer(job_.output, result.volume,
-                                                       job_.settings.start_row, trial_axes_)
+    result.trial_axes = sweep_.values;
+    auto const output = job_.sweep ? make_sweep_writer(job_.output, result.volume, sweep_.row,
+                                                       sweep_.values, job_.sweeps_lamino_angle)
                                    : make_volume_writer(job_.output, result.volume);
     write_slices(*output, result.times);
     result.residuals = solver_log_.residuals();
@@ -175,7 +181,7 @@ class FileReconstruction {
     std::size_t const total =
         plan_.filter.raw.bytes() * views() * plan_.bands +
         plan_.volume.slice_bytes() *
-            std::max<std::size_t>(plan_.volume.grid.shape.slices, trial_axes_.size());
+            std::max<std::size_t>(plan_.volume.grid.shape.slices, sweep_.values.size());
     std::size_t const done = bytes_done_ += bytes;
     if (job_.on_progress) {
       job_.on_progress(static_cast<std::int64_t>(done), static_cast<std::int64_t>(total));
@@ -203,7 +209,7 @@ class FileReconstruction {
   }
 
   Sampling sampling_of(int band) const {
-    return settings_.beam.sampling.band(plan_.first_slice_of(band), plan_.band_slices());
+    return settings_.beam.sampling.band(plan_.first_rows[band], plan_.filter.sampling.rows);
   }
 
   int raw_first_row(int band) const {
@@ -284,9 +290,9 @@ class FileReconstruction {
 
   void sweep(FilteredViews input, Queue& queue, VolumeReconstructor& reconstructor,
              SlabWriter& writer) const {
-    for (int i = 0; i < std::ssize(trial_axes_); ++i) {
+    for (int i = 0; i < std::ssize(sweep_.beams); ++i) {
       throw_if_stopped();
-      input.beam.axis_column = trial_axes_[i];
+      input.beam = {input.beam.sampling, sweep_.beams[i].axis_column, sweep_.beams[i].geometry};
       writer.produce(queue, i, 1, [&](void* voxels) { reconstructor.run(input, 0, 1, voxels); });
     }
   }
@@ -310,7 +316,7 @@ class FileReconstruction {
     Buffer const held = backend_.allocate(view_bytes * views(), Memory::kDevice);
     ViewFilter filter(backend_, *queue, plan_.filter);
     std::optional<StripeRemover> stripes;
-    if (plan_.filter.needs_sinograms()) stripes.emplace(backend_, *queue, plan_.filter, views());
+    if (plan_.filter.removes_stripes()) stripes.emplace(backend_, *queue, plan_.filter, views());
     std::optional<FileSolverInput> solver;
     if (plan_.filter.unfiltered)
       solver.emplace(backend_, plan_, held, job_.support, solver_observer());
@@ -321,7 +327,7 @@ class FileReconstruction {
     std::vector<void*> slots;
     for (int i = 0; i < views(); ++i) {
       input.views.push_back({slots.emplace_back(held.data() + i * view_bytes), angles_rad_[i],
-                             weights_.weights_rad[i]});
+                             weights_.weights_rad[i], poses_[i].vectors});
     }
     double const setup_s = watch.lap();
 
@@ -334,6 +340,7 @@ class FileReconstruction {
         for (void const* frame : frames) {
           items.push_back({.raw = frame,
                            .view = held.data() + first * view_bytes,
+                           .pose = poses_[first],
                            .flats = flats_of(first, band, calibrations)});
           ++first;
         }
@@ -343,7 +350,7 @@ class FileReconstruction {
       if (stripes) stripes->apply(slots, slots);
       if (solver) solver->take(*queue, sampling_of(band).first_row);
       if (solver ? FileSolverInput::filters(plan_) : plan_.filter.needs_sinograms()) {
-        filter.finish(slots);
+        filter.finish(slots, poses_);
       }
       input.beam.sampling = sampling_of(band);
       if (job_.sweep) {
@@ -377,10 +384,11 @@ class FileReconstruction {
   std::vector<int> flats_;
   FileFlats flat_series_;
   std::vector<int> projections_;
+  std::vector<Pose> poses_;
   ResolvedSettings settings_;
+  FileSweep sweep_;
   FilePlan plan_;
   std::vector<double> angles_rad_;
-  std::vector<double> trial_axes_;
   ArcWeights weights_;
   SolverLog solver_log_;
   std::atomic<std::size_t> bytes_done_ = 0;

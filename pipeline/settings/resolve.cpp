@@ -4,6 +4,7 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/settings/corrections.h"
+#include "pipeline/settings/resolve_geometry.h"
 #include "pipeline/settings/solving.h"
 #include "pipeline/settings/table.h"
 
@@ -41,7 +42,7 @@ ResolvedSettings resolve(Settings const& settings, FrameFormat const& format,
       binned_count("column", settings.start_column, settings.end_column, format.columns, factor),
       factor};
   bool const offset = settings.scan_type == ScanType::kOffsetAxis;
-  Beam beam{sampling, settings.rotation_axis.value_or((format.columns - 1) / 2.0)};
+  Beam beam{sampling, settings.rotation_axis.value_or(usual_axis(settings, format))};
   int const width = sampling.columns * factor;
   if (settings.axis_mode == AxisMode::kAuto && beam.field_of_view_radius() <= 0) {
     beam.axis_column = sampling.first_column + (width - 1) / 2.0;  // Until it has been found.
@@ -68,7 +69,7 @@ ResolvedSettings resolve(Settings const& settings, FrameFormat const& format,
   }
 
   bool const physical = settings.pixel_size_um > 0;
-  return {
+  ResolvedSettings resolved{
       .beam = beam,
       .filter = filter,
       .volume = {.grid = beam.volume_grid(settings.slice_size.value_or(size)),
@@ -82,6 +83,8 @@ ResolvedSettings resolve(Settings const& settings, FrameFormat const& format,
       .voxel_size_um = settings.pixel_size_um * factor,
       .weighting = {offset, settings.blocked_views},
   };
+  resolve_geometry(settings, resolved);
+  return resolved;
 }
 
 }  // namespace halfturn

@@ -6,6 +6,7 @@
 #include "pipeline/core/error.h"
 #include "pipeline/core/suggest.h"
 #include "pipeline/settings/corrections.h"
+#include "pipeline/settings/geometry.h"
 #include "pipeline/settings/rows.h"
 #include "pipeline/settings/solving.h"
 
@@ -56,10 +57,11 @@ std::vector<SettingInfo> make_table() {
           {"end-column", "column", "The raw column after the last that is used. -1: to the end."}),
       choice(&Settings::fbp_filter, FbpFilter{}, kFbpFilterNames,
              {"fbp-filter", "", "The window that multiplies the ramp filter."}),
-      number(&Settings::pixel_size_um, {0, 1e6},
-             {"pixel-size", "micrometres",
-              "The size of a raw pixel at the sample. With it, attenuation is per millimetre. "
-              "0: not known, and attenuation is per raw pixel."}),
+      number(
+          &Settings::pixel_size_um, {0, 1e6},
+          {"pixel-size", "micrometres",
+           "The size of a raw pixel: at the sample, or for a cone beam, on the detector. With it, "
+           "attenuation is per millimetre. 0: not known, and attenuation is per raw pixel."}),
       choice(&Settings::dtype, DType::kFloat16, kFloatNames,
              {"dtype", "", "The type of slices and volumes."}),
       choice(&Settings::precision, DType::kFloat16, kFloatNames,
@@ -91,15 +93,17 @@ std::vector<SettingInfo> make_table() {
                        {"window-mode", "",
                         "Whether results come from the latest span (continuous) or from the last "
                         "complete one (discrete)."})),
-      live_only(number(&Settings::window_span_deg, {1, 3600},
-                       {"window-span", "degrees",
-                        "The arc that the window holds. Not set: 180 (360 for double_fov), unless "
-                        "window-views is."})),
+      live_only(number(
+          &Settings::window_span_deg, {1, 3600},
+          {"window-span", "degrees",
+           "The arc that the window holds. Not set: 180 (360 for double_fov, a cone or "
+           "laminography), unless window-views is. Less than 360 makes a cone's short scan."})),
       live_only(integer(&Settings::window_views, {1, 1000000},
                         {"window-views", "views",
                          "The window's span as a count of frame numbers instead of an arc."})),
   };
   for (SettingInfo& row : solver_rows()) table.push_back(std::move(row));
+  for (SettingInfo& row : geometry_rows()) table.push_back(std::move(row));
   for (SettingInfo& row : correction_rows()) table.push_back(std::move(row));
   return table;
 }
@@ -136,6 +140,7 @@ void validate(Settings const& settings) {
   for (SettingInfo const& row : setting_table()) row.set(copy, row.get(settings));
 
   validate_corrections(settings);
+  validate_geometry(settings);
   require_span("row", settings.start_row, settings.end_row);
   require_span("column", settings.start_column, settings.end_column);
   if (settings.pixel_size_um > 0 && settings.pixel_size_um < 1e-6) {

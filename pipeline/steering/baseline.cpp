@@ -5,6 +5,8 @@
 #include <numbers>
 #include <utility>
 
+#include "pipeline/geometry/orbit.h"
+
 namespace halfturn {
 namespace {
 
@@ -57,6 +59,20 @@ std::vector<ViewMatch> match_views(std::vector<WeightedView> const& after,
   return matches;
 }
 
+/// A short scan's views are weighted by their place in its arc, so only the same arc cancels them.
+bool weighted_alike(Snapshot const& snapshot, FilteredViews const& before) {
+  auto const& cone = snapshot.resolved.filter.cone;
+  if (!cone || !cone->short_scan) return true;
+  std::vector<Pose> const now = snapshot.shards.front().input.poses();
+  std::vector<Pose> const then = before.poses();
+  if (!is_short_scan(now) && !is_short_scan(then)) return true;
+  Arc const a = arc_of(now);
+  Arc const b = arc_of(then);
+  double const tolerance = 0.1 * usual_step_rad(before.views);
+  return std::abs(std::remainder(a.first_rad - b.first_rad, kTurn)) < tolerance &&
+         std::abs(a.length_rad - b.length_rad) < tolerance;
+}
+
 bool precedes(Provenance const& a, Provenance const& b) {
   return a.last_frame_time < b.first_frame_time ||
          (a.scan == b.scan && a.last_frame < b.first_frame);
@@ -87,6 +103,7 @@ std::optional<Reference> Baseline::find(Snapshot const& snapshot) const {
   for (StoredSpan const& span : spans_) {
     if (span.serial == 0 || (best && best->span->serial > span.serial)) continue;
     if (!precedes(span.provenance, snapshot.provenance)) continue;
+    if (!weighted_alike(snapshot, span.views.front())) continue;
     std::vector<ViewMatch> matches = match_views(views, span.views.front().views);
     if (matches.size() >= 2 && 2 * matches.size() > views.size()) {
       best = Reference{&span, std::move(matches)};

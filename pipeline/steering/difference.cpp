@@ -20,6 +20,18 @@ constexpr double kSameDirectionPixels = 0.005;
 /// What the ramp filter makes of a change of about 10% in one pixel's transmission.
 constexpr float kWildDifference = 0.02f;
 
+/// Roughly how far a voxel's projection can move from one view to the other, in pixels.
+double shift_between(Beam const& beam, WeightedView const& before, WeightedView const& after) {
+  double shift = std::abs(std::remainder(after.angle_rad - before.angle_rad, 2 * kPi)) *
+                 beam.sampling.columns / 2;
+  for (std::size_t i = 0; before.vectors && after.vectors && i < after.vectors->size(); ++i) {
+    double const lever = i < 6 ? 1 : beam.sampling.columns;  // Places come first, and then steps.
+    shift = std::max(shift, lever * std::abs(after.vectors->at(i) - before.vectors->at(i)) /
+                                beam.geometry.voxel_mm);
+  }
+  return shift;
+}
+
 /// A beam that has changed by a factor adds its logarithm to a whole view, of which the ramp filter
 /// lets a little through.
 double beam_offset(Snapshot const& snapshot, Reference const& reference,
@@ -84,14 +96,13 @@ void Difference::subtract(Lanes& lanes, Snapshot const& snapshot, Reference cons
     for (int i = 0; i < count; ++i) {
       WeightedView const& after = input.views[reference.matches[i].after];
       WeightedView const& before = reference.span->views[shard].views[reference.matches[i].before];
-      double const turn = std::abs(std::remainder(after.angle_rad - before.angle_rad, 2 * kPi));
-      bool const same = turn * layout.columns / 2 < kSameDirectionPixels;
+      bool const same = shift_between(input.beam, before, after) < kSameDirectionPixels;
       void* const result = memory.views.data() + i * layout.bytes();
       memory.pinned_table.as<ViewPair>()[i] = {after.pixels, before.pixels, result,
                                                same ? 1.0f : 0.0f};
       auto const add = [&](FilteredViews& to, double weight) {
-        to.views.push_back({result, after.angle_rad, weight});
-        if (!same) to.views.push_back({before.pixels, before.angle_rad, -weight});
+        to.views.push_back({result, after.angle_rad, weight, after.vectors});
+        if (!same) to.views.push_back(before.weighted(-weight));
       };
       int const sector = i * sectors / count;
       add((i % 2 == 0 ? even_ : odd_)[shard], weights[i]);

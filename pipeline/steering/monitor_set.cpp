@@ -6,6 +6,7 @@
 #include <map>
 
 #include "pipeline/core/error.h"
+#include "pipeline/recon/direct.h"
 #include "pipeline/steering/report.h"
 #include "pipeline/steering/series.h"
 #include "pipeline/steering/watcher.h"
@@ -174,6 +175,12 @@ class MonitorSet::Work {
 
   /// Allocates whatever is not there yet for the monitors that have a zone.
   void prepare(Snapshot const& snapshot) {
+    require_orbit(snapshot.shards.front().input);
+    if (snapshot.shards.size() > 1 && !snapshot.resolved.beam.geometry.level()) {
+      fail(ErrorCode::kFailedPrecondition,
+           "on several devices, monitors need geometry parallel without lamino-angle: use one "
+           "device");
+    }
     if (!devices_ || !devices_->lanes.fits(snapshot)) {
       devices_.reset();
       for (Watcher const& watcher : watchers_) *watcher.baseline = {};

@@ -25,10 +25,11 @@ ChangedRegion describe(Sighting const& sighting, Snapshot const& snapshot) {
   region.change = finding.denser() ? finding.witnesses.change : -finding.witnesses.change;
   region.significance = finding.significance;
 
-  Vec3 const position = unbinned_grid(resolved).position(region.centroid);
-  double const height = sampling.rows * sampling.factor;
+  Grid const grid = unbinned_grid(resolved);
+  Vec3 const position = grid.position(region.centroid);
+  double const height = grid.shape.slices;
   region.centroid_px = position - Vec3{0, 0, (resolved.filter.raw.rows - 1) / 2.0};
-  region.stage_move_px = Vec3{0, 0, sampling.first_row + (height - 1) / 2} - position;
+  region.stage_move_px = Vec3{0, 0, grid.origin.z + (height - 1) / 2} - position;
   region.pixel_mm = resolved.voxel_size_um / sampling.factor / 1000;
 
   auto const reach = [&](int axis) {

@@ -22,6 +22,7 @@ int thickness_for(Lane const& lane, Scope const& scope, int slices) {
 }  // namespace
 
 SliceRange Scope::slices_of(Lane const& lane) const {
+  if (!resolved.beam.geometry.level()) return slices;
   Sampling const& whole = resolved.beam.sampling;
   int const first_row = (lane.sampling.first_row - whole.first_row) / whole.factor;
   return {std::max(first_row / bin_factor, slices.first),

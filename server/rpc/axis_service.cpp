@@ -21,6 +21,29 @@ void fill(AxisEstimate const& estimate, v1::AxisEstimate& message) {
   message.set_tilt_advice(estimate.tilt_advice);
 }
 
+std::shared_ptr<Snapshot const> with_lamino_angle(Snapshot snapshot, double angle_deg) {
+  snapshot.resolved.beam.geometry.lamino_rad = to_radians(angle_deg);
+  for (ShardViews& shard : snapshot.shards) {
+    shard.input.beam.geometry = snapshot.resolved.beam.geometry;
+  }
+  return std::make_shared<Snapshot const>(std::move(snapshot));
+}
+
+/// Axes, or laminography angles.
+std::vector<double> trials_of(v1::SweepAxisRequest const& request, Snapshot const& snapshot) {
+  AxisSweep sweep = request.lamino_angle() ? kLaminoSweep : AxisSweep{};
+  if (request.has_width()) sweep.width = request.width();
+  if (request.has_step()) sweep.step = request.step();
+  auto const center = [&](double in_use) {
+    return request.has_center() ? request.center() : in_use;
+  };
+  Beam const& beam = snapshot.resolved.beam;
+  if (request.lamino_angle()) {
+    return trial_lamino_angles(sweep, center(to_degrees(beam.geometry.lamino_rad)), beam.geometry);
+  }
+  return trial_axes(sweep, center(beam.axis_column), snapshot.resolved.filter.sampling);
+}
+
 class AxisFeature final : public Feature, public v1::AxisService::Service {
  public:
   explicit AxisFeature(FeatureContext const& daemon)
@@ -67,18 +90,17 @@ class AxisFeature final : public Feature, public v1::AxisService::Service {
       auto const snapshot = request->snapshot().empty()
                                 ? engine_.snapshot()
                                 : engine_.find_snapshot(request->snapshot()).snapshot;
-      AxisSweep sweep;
-      if (request->has_width()) sweep.width = request->width();
-      if (request->has_step()) sweep.step = request->step();
-      auto const axes = trial_axes(
-          sweep, request->has_center() ? request->center() : snapshot->provenance.rotation_axis,
-          snapshot->resolved.filter.sampling);
+      std::vector<double> const trials = trials_of(*request, *snapshot);
+      bool const lamino = request->lamino_angle();
       v1::SweepAxisResponse response;
-      for (double const axis : axes) {
+      for (double const trial : trials) {
         stream.check();
-        Image const image = engine_.slice(slice, with_axis(*snapshot, axis));
+        Image const image = engine_.slice(
+            slice, lamino ? with_lamino_angle(*snapshot, trial) : with_axis(*snapshot, trial));
         *response.mutable_header() = image_header(image);
-        response.set_count(static_cast<int>(axes.size()));
+        response.set_count(static_cast<int>(trials.size()));
+        response.set_lamino_angle(lamino ? trial
+                                         : image.provenance.revision->settings.lamino_angle_deg);
         stream.write_array(*writer, response, {image.pixels.get(), image.bytes()});
       }
     });

@@ -195,6 +195,29 @@ TEST_P(Results, ShardsGiveWhatOneDeviceGives) {
   }
 }
 
+TEST_P(Results, ShardsAddUpWhereRaysCrossTheirBorders) {
+  use_detector({.rows = 21, .columns = 40});
+  options.settings.geometry = GeometryKind::kCone;
+  options.settings.source_to_axis_mm = 0.8;
+  options.settings.axis_to_detector_mm = 0.8;
+  options.settings.pixel_size_um = 20;
+  std::vector<std::vector<Values>> results;
+  for (int const shards : {1, 3}) {
+    use_shards(shards);
+    send_references();
+    send_projections(0, 48, 7.5);
+    auto& made = results.emplace_back();
+    made = {slice({Axis::kZ, 6}), volume()->voxels};
+    set("window-span", "240");
+    made.push_back(volume({Box{{2, 3, 4}, {15, 30, 31}}})->voxels);
+    set("lamino-angle", "25");
+    made.push_back(slice({Axis::kY}));
+    for (std::size_t i = 0; i < made.size(); ++i) {
+      EXPECT_LT(distance(made[i], results[0][i]), kRounding) << shards << " " << i;
+    }
+  }
+}
+
 TEST_P(Results, RawFramesAndSinogramsAreAsSent) {
   spoil = [](FrameHeader const& header, std::byte* pixels) {
     auto* const counts = reinterpret_cast<std::uint16_t*>(pixels);

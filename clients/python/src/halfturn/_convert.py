@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import functools
+import json
 import re
 import types
 import typing
@@ -87,6 +88,17 @@ def _fill_from(message: Message, value: object, path: str) -> None:
         raise InvalidArgumentError(f"{path} must give {', '.join(names)}, not {value!r}")
 
 
+def as_vectors(value: Any) -> list[list[float]]:
+    """ASTRA's 12 numbers for one view or for each."""
+    try:
+        table = np.array(value, float, ndmin=2)
+    except (TypeError, ValueError):
+        table = np.empty(0)
+    if table.shape[1:] != (12,) or not np.isfinite(table).all():
+        raise InvalidArgumentError("vectors must be 12 finite numbers for each view")
+    return [[float(number) for number in view] for view in table]
+
+
 def _scalar(field: Field, value: object, path: str) -> object:
     """Stricter than protobuf, some versions of which take True for 1 or cut off a fraction."""
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
@@ -105,6 +117,8 @@ def _scalar(field: Field, value: object, path: str) -> object:
     elif field.cpp_type == FieldDescriptor.CPPTYPE_STRING:
         if isinstance(value, str):
             return value
+        if field.name == "vectors":
+            return json.dumps(as_vectors(value))
         wanted = "a string"
     elif field.cpp_type == FieldDescriptor.CPPTYPE_BOOL:
         if isinstance(value, bool):

@@ -91,6 +91,7 @@ class AsyncClient:
 
     find_axis = _call(Client.find_axis)
     sweep_axis = _call(Client.sweep_axis)
+    sweep_lamino_angle = _call(Client.sweep_lamino_angle)
 
     labelling = _call(Client.labelling)
     label_frames = _call(Client.label_frames)

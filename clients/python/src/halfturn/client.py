@@ -5,7 +5,7 @@ import os
 import secrets
 import time
 import weakref
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from typing import Any, Literal, Self, TypeVar, Unpack, cast
 
 import numpy as np
@@ -257,6 +257,36 @@ class Client:
         return {
             image.provenance.rotation_axis: image for image in arrays(call) if image is not None
         }
+
+    def sweep_lamino_angle(
+        self,
+        center: float | None = None,
+        *,
+        width: float | None = None,
+        step: float | None = None,
+        z: int | None = None,
+        snapshot: str | None = None,
+    ) -> dict[float, Array]:
+        """As `sweep_axis`, by laminography angle: `width` (5) and `step` (0.25) are degrees."""
+        call = self._connection.stream(
+            "SweepAxis",
+            slice=_slice_spec(None, z, None, None, None),
+            center=center,
+            width=width,
+            step=step,
+            snapshot=snapshot,
+            lamino_angle=True,
+        )
+        angles: list[float] = []
+
+        def noting_angles() -> Generator[Message, None, None]:
+            with contextlib.closing(call):
+                for response in call:
+                    if response.HasField("header"):
+                        angles.append(response.lamino_angle)
+                    yield response
+
+        return {angles[-1]: image for image in arrays(noting_angles()) if image is not None}
 
     # Labels, for frames that carry none
 

@@ -10,6 +10,7 @@ import numpy as np
 import zmq
 from numpy.typing import ArrayLike, NDArray
 
+from ._convert import as_vectors
 from .errors import CancelledError, InvalidArgumentError, TimedOutError
 
 _WIRE_TYPES = ("uint8", "uint16", "uint32", "float32")
@@ -114,21 +115,32 @@ class Publisher:
         self._references("flat", frames)
 
     def projection(
-        self, frames: ArrayLike, angle: ArrayLike | None = None, *, number: int | None = None
+        self,
+        frames: ArrayLike,
+        angle: ArrayLike | None = None,
+        *,
+        number: int | None = None,
+        vectors: ArrayLike | None = None,
     ) -> None:
         """`angle` is in degrees, one for each frame; without it the daemon needs `angle_step`.
 
         Frames are numbered from 0 in each scan. Give the detector's own `number`, that of the first
-        frame of a stack, and the daemon will count the frames that the detector lost.
+        frame of a stack, and the daemon will count the frames that the detector lost. In a vector
+        geometry, `vectors` are 12 numbers for each frame, and stand in for the angle.
         """
         stack = as_frames(frames, "projections")
         angles = None if angle is None else as_angles(angle, len(stack))
+        poses = None if vectors is None else as_vectors(vectors)
+        if poses is not None and len(poses) != len(stack):
+            raise InvalidArgumentError(f"there are {len(stack)} frames, but {len(poses)} vectors")
         if number is not None:
             if not 0 <= number < 2**64 or number != int(number):
                 raise InvalidArgumentError(f"number must be a whole number from 0, not {number!r}")
             self._next_projection = int(number)
         for index, pixels in enumerate(stack):
-            keys = {"angle": angles[index]} if angles else {}
+            keys: dict[str, object] = {"angle": angles[index]} if angles else {}
+            if poses:
+                keys["vectors"] = poses[index]
             self._frame("projection", pixels, frame=self._next_projection, scan=self.scan, **keys)
             self._last_projection = max(self._last_projection or 0, self._next_projection)
             self._next_projection += 1
@@ -163,7 +175,7 @@ class Publisher:
             last_type, count = self._series
             self._frame(frame_type, pixels, frame=count if last_type == frame_type else 0)
 
-    def _frame(self, frame_type: str, pixels: NDArray[Any], **keys: float) -> None:
+    def _frame(self, frame_type: str, pixels: NDArray[Any], **keys: object) -> None:
         name = wire_type(pixels)
         header = {"htype": "array-1.0", "shape": pixels.shape, "type": name}
         pixels = np.ascontiguousarray(pixels, np.dtype(name).newbyteorder("<"))

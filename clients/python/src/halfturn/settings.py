@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-SettingValue = bool | int | float | str | None
-"""None returns a setting to its default."""
+from numpy.typing import ArrayLike
+
+SettingValue = bool | int | float | str | ArrayLike | None
+"""None returns a setting to its default. An array is a table of vectors, [view][12]."""
 
 
 class Settings(dict[str, Any]):

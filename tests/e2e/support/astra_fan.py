@@ -1,0 +1,27 @@
+"""A script for the Python that has ASTRA: `astra_fan.py INPUT.npz OUTPUT.npy`.
+
+The input has `sinogram` [view][column], `angles` in degrees, `to_axis`, `to_detector`, `pixel` and
+`voxel` in millimetres, `size` and `iterations`. ASTRA's CPU code has no FBP for a fan, so CGLS runs.
+"""
+
+import sys
+
+import astra
+import numpy as np
+
+given = np.load(sys.argv[1])
+half = float(given["size"] * given["voxel"] / 2)
+grid = astra.create_vol_geom(int(given["size"]), int(given["size"]), -half, half, -half, half)
+fan = astra.create_proj_geom(
+    "fanflat",
+    float(given["pixel"]),
+    given["sinogram"].shape[1],
+    np.radians(given["angles"]),
+    float(given["to_axis"]),
+    float(given["to_detector"]),
+)
+projector = astra.create_projector("line_fanflat", fan, grid)
+_, image = astra.create_reconstruction(
+    "CGLS", projector, given["sinogram"], int(given["iterations"])
+)
+np.save(sys.argv[2], image)

@@ -1,0 +1,144 @@
+"""Fan beams against ASTRA's CPU code, and a real series of scans of a gel."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from support import PATIENCE
+from support.detector import Scan
+from support.files import Recon, write_exchange
+from support.reference import error, save_picture
+from support.rigs import SPHERES, VOXEL, Circle, flags
+from support.steering import logged_events
+
+GEL = {
+    "geometry": "cone",
+    "source_to_axis": 100,
+    "axis_to_detector": 200,
+    "pixel_size": 400,
+    "slice_size": 256,
+    "minus_log": "false",
+    "flat_correction": "false",
+}
+#: Row and column, read off the scan that was taken after the series.
+STRAWS = np.array([(83, 110), (131, 71), (129, 177), (169, 157), (181, 105)])
+STRAW_RADIUS = 15
+
+
+@pytest.fixture(scope="module")
+def astra(tmp_path_factory):
+    python = os.environ.get("HALFTURN_ASTRA_PYTHON") or (find_spec("astra") and sys.executable)
+    if not python:
+        pytest.skip("ASTRA is not installed: set HALFTURN_ASTRA_PYTHON")
+    folder = tmp_path_factory.mktemp("astra")
+
+    def reconstruct(**given):
+        np.savez(folder / "in.npz", **given)
+        script = Path(__file__).parent / "support/astra_fan.py"
+        command = [python, "-P", script, folder / "in.npz", folder / "out.npy"]
+        subprocess.run(command, check=True, timeout=PATIENCE)
+        return np.load(folder / "out.npy")
+
+    return reconstruct
+
+
+def read_gel(scans, name):
+    with h5py.File(scans / "gel-dynamic" / name) as file:
+        return file["entry1/tomo_entry/data/data"][()]
+
+
+@pytest.fixture(scope="module")
+def gel(scans):
+    """17 scans of one row and 72 angles, as attenuation."""
+    with h5py.File(scans / "gel-dynamic/data_72.nxs") as file:
+        angles = np.degrees(file["entry1/tomo_entry/config/angles"][()].astype(float))
+    ones = np.ones((1, 1, 282), "float32")
+    sinograms = read_gel(scans, "data_72.nxs")
+    return [Scan(0 * ones, ones, sinogram[:, None], angles, 140.35) for sinogram in sinograms]
+
+
+def blocks(image, edge):
+    return image.reshape(len(image) // edge, edge, -1, edge).mean((1, 3))
+
+
+def turned_and_flipped(image):
+    return [np.rot90(side, turn) for side in (image, image.T) for turn in range(4)][1:]
+
+
+@pytest.mark.parametrize("arc", [360, 212])
+def test_discs_match_astra(tmp_path, astra, arc):
+    fan = Circle(source_to_axis=7, axis_to_detector=9, rotation_axis=31.5, central_row=0)
+    discs = [(x, y, 0, radius, mu) for x, y, _, radius, mu in SPHERES]
+    scan = fan.scan(np.arange(0, arc, 1.0), (1, 64), discs)
+    path = write_exchange(tmp_path / "scan.h5", scan)
+    (ours,) = Recon(path, *flags(fan.settings())).voxels
+    theirs = astra(
+        sinogram=-np.log(scan.projections[:, 0]),
+        angles=scan.angles,
+        to_axis=7,
+        to_detector=9,
+        pixel=fan.pixel,
+        voxel=VOXEL,
+        size=64,
+        iterations=15,
+    )
+    save_picture(f"fan_{arc}", ours, theirs)
+    print(
+        f"{arc} degrees: {error(ours, theirs):.3f}, in blocks {error(blocks(ours, 4), blocks(theirs, 4)):.3f}"
+    )
+    assert error(ours, theirs) < 0.1  # The methods differ in sharpness.
+    assert error(blocks(ours, 4), blocks(theirs, 4)) < 0.03
+
+
+def test_the_gel_matches_astra(tmp_path, astra, gel):
+    (ours,) = Recon(write_exchange(tmp_path / "scan.h5", gel[16]), *flags(GEL)).voxels
+    theirs = astra(
+        sinogram=gel[16].projections[:, 0],
+        angles=gel[16].angles,
+        to_axis=100,
+        to_detector=200,
+        pixel=0.4,
+        voxel=0.4 / 3,
+        size=256,
+        iterations=15,
+    )
+    save_picture("gel_astra", ours, theirs)
+    inner = np.s_[48:-48, 48:-48]  # 72 views leave streaks farther out.
+    difference = error(blocks(ours[inner], 4), blocks(theirs[inner], 4))
+    print(f"gel: {difference:.3f}")
+    assert difference < 0.03
+
+
+@pytest.mark.parametrize(("frame", "name"), [(0, "FBP_pre_scan.nxs"), (16, "FBP_post_scan.nxs")])
+def test_the_gel_matches_its_own_dense_scans(tmp_path, scans, gel, frame, name):
+    path = write_exchange(tmp_path / "scan.h5", gel[frame])
+    (ours,) = Recon(path, *flags(GEL), "--rotation-axis", gel[frame].axis).voxels
+    theirs = read_gel(scans, name)
+    save_picture(f"gel_{frame}", ours, theirs)
+    middle = np.s_[100:156, 100:156]
+    ratio = ours[middle].mean() / theirs[middle].mean()
+    right = error(blocks(ours, 4), blocks(theirs, 4))
+    wrong = min(error(blocks(other, 4), blocks(theirs, 4)) for other in turned_and_flipped(ours))
+    print(
+        f"frame {frame}: ratio {ratio:.4f}; error {right:.3f}, or {wrong:.3f} the next best way up"
+    )
+    assert ratio == pytest.approx(1, abs=0.03)
+    assert right < wrong / 1.3
+
+
+def test_the_streamed_gel_raises_events_in_a_straw(lab, scans, gel):
+    daemon = lab.serve(*flags(GEL), "--rotation-axis", gel[0].axis)
+    daemon.cli("monitor", "add", "gel")
+    for turn, scan in enumerate(gel[1:]):
+        daemon.detector.projections(scan, first=72 * turn)
+        daemon.settle()
+    tops = [event["centroid"] for event in logged_events(daemon) if event["kind"] == "change"]
+    gaps = [np.hypot(*(STRAWS - (top["row"], top["column"])).T).min() for top in tops]
+    print(f"{len(tops)} events, whose top regions are {np.round(gaps, 1)} from a straw's middle")
+    assert gaps
+    assert gaps[0] < STRAW_RADIUS
