@@ -11,7 +11,7 @@ find_sources() {
   files=$(git ls-files --cached --others --exclude-standard --deduplicate --full-name -- "${@:-:/}")
   cd "$(git rev-parse --show-toplevel)" || exit
 
-  cpp=() python=() shell=() web=()
+  cpp=() python=() shell=() web=() proto=()
   while IFS= read -r path; do
     [[ -f $path ]] || continue
     case ${path##*/} in
@@ -20,6 +20,7 @@ find_sources() {
       *.ts | *.tsx | *.js | *.css | *.html)
         if [[ $path == clients/web/* ]]; then web+=("${path#clients/web/}"); fi
         ;;
+      *.proto) proto+=("$path") ;;
       *.sh) shell+=("$path") ;;
       *.*) ;;
       *) if head -n 1 "$path" | grep -aq '^#!.*bash'; then shell+=("$path"); fi ;;
