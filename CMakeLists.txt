@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(halfturn VERSION 0.1.0 DESCRIPTION "Live X-ray tomography" LANGUAGES C CXX)
 
 option(HALFTURN_CUDA "Build the CUDA backend where a CUDA compiler is found" ON)
+option(HALFTURN_MPI "Build the module for several machines where MPI is found" ON)
 option(HALFTURN_VIEWER "Build the browser viewer into the daemon where npm is found" ON)
 option(HALFTURN_TESTS "Build the tests and benchmarks" ON)
 set(HALFTURN_WERROR OFF CACHE STRING

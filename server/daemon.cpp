@@ -58,6 +58,7 @@ class Daemon::Parts {
   void start(DaemonOptions const& options) {
     http.emplace(options.http);
     for (auto const& source : options.sources) sources.push_back(make_zmq_source(source));
+    if (options.arrange_sources) options.arrange_sources(sources);
     features = make_features({engine, data_dir, streams, status}, options);
     intake.emplace(engine, options.intake, options.engine.reorder_horizon);
     for (auto& source : sources) source = intake->attach(std::move(source));

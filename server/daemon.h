@@ -25,6 +25,8 @@ namespace halfturn::server {
 struct DaemonOptions {
   EngineOptions engine;  ///< Without a `log`, the engine writes to the daemon's.
   std::vector<ZmqSourceOptions> sources;
+  /// If given, it may wrap or add to the sources once they are made.
+  std::function<void(std::vector<std::unique_ptr<FrameSource>>&)> arrange_sources;
   Address rpc;
   Address http;
   std::vector<std::string> viewer_hosts;  ///< Further names by which browsers reach `http`.

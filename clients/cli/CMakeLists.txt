@@ -5,6 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(halfturn ${sources})
 target_link_libraries(halfturn PRIVATE
   halfturn_client
+  halfturn_cluster
   halfturn_file_recon
   halfturn_server
   halfturn_sim

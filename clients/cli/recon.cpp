@@ -4,9 +4,11 @@
 
 #include "clients/cli/commands.h"
 #include "clients/cli/interrupt.h"
+#include "clients/cli/mpi_job.h"
 #include "clients/cli/options.h"
 #include "clients/cli/progress.h"
 #include "clients/cli/stored_scan.h"
+#include "pipeline/cluster/shared_output.h"
 #include "pipeline/core/error.h"
 #include "pipeline/file_recon/file_recon.h"
 #include "pipeline/file_recon/stage_time.h"
@@ -101,7 +103,8 @@ void print_stages(FileResult const& result, double opening_s) {
       times.waiting_for_device_s);
 }
 
-FileResult reconstruct_with_progress(Backend& backend, ScanReader const& scan, FileJob job) {
+FileResult reconstruct_with_progress(Backend& backend, ScanReader const& scan, FileJob job,
+                                     std::stop_token const& stop) {
   constexpr int kMiBShift = 20;
   std::optional<ProgressBar> bar;
   std::once_flag sized;
@@ -118,20 +121,39 @@ FileResult reconstruct_with_progress(Backend& backend, ScanReader const& scan, F
                             100 * done, iteration, residual));
     };
   }
-  return reconstruct_file(backend, scan, job, interruption());
+  return reconstruct_file(backend, scan, job, stop);
 }
 
-void run(Arguments const& arguments) {
+/// On any rank but 0, which speaks for all. A sweep is one slice, and rank 0 makes it alone.
+void reconstruct_share(Arguments const& arguments, cluster::Ranks& ranks) {
+  silence_notes();
+  auto const scan = open_stored_scan(arguments);
+  FileJob job = read_job(arguments, scan->info());
+  if (job.sweep) return;
+  cluster::share_job(ranks, job);
+  reconstruct_file(*read_backend(arguments).backend, *scan, job, ranks.stopping());
+}
+
+void reconstruct(Arguments const& arguments, std::shared_ptr<cluster::Ranks> const& ranks) {
+  if (ranks && ranks->rank() > 0) {
+    reconstruct_share(arguments, *ranks);
+    return;
+  }
   Stopwatch watch;
   // A GPU takes half a second to start, and a file with many chunks about as long to open.
   auto starting = std::async(std::launch::async, [&] { return read_backend(arguments); });
   auto const scan = open_stored_scan(arguments);
-  FileJob const job = read_job(arguments, scan->info());
+  FileJob job = read_job(arguments, scan->info());
+  if (ranks && !job.sweep) {
+    cluster::share_job(*ranks, job);
+    print_note(fmt::format("{} ranks share the slices", ranks->count()));
+  }
   server::BackendChoice const choice = starting.get();
   double const opening_s = watch.lap();
   fmt::print(stderr, "{}\n", choice.explanation);
 
-  FileResult const result = reconstruct_with_progress(*choice.backend, *scan, job);
+  FileResult const result = reconstruct_with_progress(*choice.backend, *scan, job,
+                                                      ranks ? ranks->stopping() : interruption());
   if (arguments.has("--verbose")) print_stages(result, opening_s);
   if (auto const& axes = result.trial_axes; !axes.empty()) {
     fmt::print("Wrote {}: {} slices, for {} {} to {}, each named after its own\n",
@@ -159,9 +181,9 @@ Command recon_command() {
   return {.name = "recon",
           .summary = "Reconstruct a stored scan from every view, file to file.",
           .details = "Example: halfturn recon scan.h5 --output volume.h5 --rotation-axis 1023.4",
-          .options = join({stored_scan_options(), own_options(), backend_options(),
+          .options = join({stored_scan_options(), own_options(), backend_options(), mpi_options(),
                            settings_options(/*live=*/false)}),
-          .run = run};
+          .run = [](Arguments const& arguments) { run_as_rank("recon", arguments, reconstruct); }};
 }
 
 }  // namespace halfturn::cli

@@ -4,9 +4,12 @@
 #include "clients/cli/commands.h"
 #include "clients/cli/daemon_options.h"
 #include "clients/cli/interrupt.h"
+#include "clients/cli/mpi_serve.h"
 #include "clients/cli/stream_options.h"
 #include "pipeline/core/error.h"
+#include "pipeline/engine/engine.h"
 #include "server/log.h"
+#include "server/supervisor.h"
 
 namespace halfturn::cli {
 namespace {
@@ -23,10 +26,14 @@ std::vector<ZmqSourceOptions> read_sources(Arguments const& arguments) {
   return sources;
 }
 
-void serve(Arguments const& arguments) {
-  auto const stop = interruption();
+void serve(Arguments const& arguments, std::shared_ptr<cluster::Ranks> const& ranks) {
+  auto const stop = ranks ? ranks->stopping() : interruption();
   std::signal(SIGPIPE, SIG_IGN);  // Losing the reader of its log must not end a daemon.
   auto sources = read_sources(arguments);
+  if (ranks && ranks->rank() > 0) {
+    follow_rank_0(arguments, *ranks, sources);
+    return;
+  }
   auto intake = read_intake(arguments);
   auto const compat = read_compat(arguments);
   auto const reorder_horizon = arguments.integer("--reorder-horizon", 1, 65536);
@@ -37,6 +44,7 @@ void serve(Arguments const& arguments) {
   options.compat = compat;
   options.engine.reorder_horizon = static_cast<int>(reorder_horizon);
   options.engine.staging_bytes = staging_bytes;
+  add_other_ranks(arguments, ranks, options);
 
   server::Daemon daemon(options);
   auto const status = daemon.status();
@@ -47,7 +55,8 @@ void serve(Arguments const& arguments) {
   server::log(Severity::kInfo,
               fmt::format("serving gRPC on {} and HTTP on http://{}/", daemon.rpc_address().text(),
                           daemon.http_address().text()));
-  daemon.run(stop);
+  server::Supervisor supervisor;
+  daemon.run(stop, [&](auto const&) { supervisor.report(daemon.engine().status().frames); });
   server::log(Severity::kInfo, "stopping");
 }
 
@@ -74,9 +83,9 @@ Command serve_command() {
   return {.name = "serve",
           .summary = "Run the daemon: frames in over ZeroMQ, slices and volumes out over gRPC.",
           .details = "Example: halfturn serve --source tcp://detector:5555 --angle-step 0.6",
-          .options =
-              join({own, source_options(), intake_options(), compat_options(), daemon_options()}),
-          .run = serve};
+          .options = join({own, source_options(), intake_options(), compat_options(),
+                           daemon_options(), mpi_serve_options()}),
+          .run = [](Arguments const& arguments) { run_as_rank("serve", arguments, serve); }};
 }
 
 }  // namespace halfturn::cli

@@ -3,6 +3,11 @@
 #include <fmt/core.h>
 
 namespace halfturn::cli {
+namespace {
+
+bool notes_silenced = false;
+
+}  // namespace
 
 Options stored_scan_options() {
   return {{.name = "FILE", .help = "A scan in HDF5: Data Exchange or NXtomo.", .required = true},
@@ -30,6 +35,10 @@ std::shared_ptr<ScanReader const> open_stored_scan(Arguments const& arguments) {
   return scan;
 }
 
-void print_note(std::string const& note) { fmt::print(stderr, "Note: {}\n", note); }
+void print_note(std::string const& note) {
+  if (!notes_silenced) fmt::print(stderr, "Note: {}\n", note);
+}
+
+void silence_notes() { notes_silenced = true; }
 
 }  // namespace halfturn::cli

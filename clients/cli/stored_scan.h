@@ -18,5 +18,7 @@ std::shared_ptr<ScanReader const> open_stored_scan(Arguments const& arguments);
 
 /// Shows a guess or a doubt, on standard error.
 void print_note(std::string const& note);
+/// For a process whose notes another one prints.
+void silence_notes();
 
 }  // namespace halfturn::cli

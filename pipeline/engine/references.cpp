@@ -23,13 +23,13 @@ void note_after(FlatPlace& place, std::uint64_t projection) {
 template <class T>
 float sampled_level_as(Frame const& frame) {
   // Short runs cost a cache line each. The golden ratio spreads them over the columns.
-  constexpr int kRuns = 32;
   FrameFormat const& format = frame.header.format;
   int const length = std::min(8, format.columns);
   double sum = 0;
   int count = 0;
-  for (int run = 0; run < kRuns; ++run) {
-    auto const row = static_cast<std::size_t>((run + 0.5) / kRuns * format.rows);
+  auto const rows = sampled_rows(format.rows);
+  for (int run = 0; run < std::ssize(rows); ++run) {
+    std::size_t const row = rows[run];
     auto const column = static_cast<std::size_t>(std::fmod(run * std::numbers::phi, 1) *
                                                  (format.columns - length + 1));
     std::array<T, 8> values{};
@@ -47,6 +47,14 @@ float sampled_level_as(Frame const& frame) {
 }
 
 }  // namespace
+
+std::array<int, 32> sampled_rows(int rows) {
+  std::array<int, 32> sampled{};
+  for (int i = 0; i < std::ssize(sampled); ++i) {
+    sampled[i] = static_cast<int>((i + 0.5) / sampled.size() * rows);
+  }
+  return sampled;
+}
 
 float sampled_level(Frame const& frame) {
   switch (frame.header.format.dtype) {

@@ -17,6 +17,9 @@ namespace halfturn {
 /// The mean of the valid ones among a few hundred pixels, the same for all frames of a format.
 float sampled_level(Frame const& frame);
 
+/// The only rows that it reads, in a frame of so many.
+std::array<int, 32> sampled_rows(int rows);
+
 struct BeamLevels {
   float dark = 0;
   float flat = 0;

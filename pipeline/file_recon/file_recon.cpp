@@ -149,9 +149,12 @@ class FileReconstruction {
   FileResult run() {
     FileResult result{describe(), plan_, views()};
     result.trial_axes = sweep_.values;
-    auto const output = job_.sweep ? make_sweep_writer(job_.output, result.volume, sweep_.row,
-                                                       sweep_.values, job_.sweeps_lamino_angle)
-                                   : make_volume_writer(job_.output, result.volume);
+    OpenOutput const open = [&] {
+      return job_.sweep ? make_sweep_writer(job_.output, result.volume, sweep_.row, sweep_.values,
+                                            job_.sweeps_lamino_angle)
+                        : make_volume_writer(job_.output, result.volume);
+    };
+    auto const output = job_.wrap_output ? job_.wrap_output(result.volume, open) : open();
     write_slices(*output, result.times);
     result.residuals = solver_log_.residuals();
     throw_if_stopped();
@@ -169,6 +172,21 @@ class FileReconstruction {
     return corrections.needs_flats() || (corrections.flat_correction && !flats_.empty());
   }
 
+  /// Where a share begins. Borders on whole slabs, where there are enough, cut no band in two.
+  int share_start(int index) const {
+    constexpr int kSlab = 64;
+    std::int64_t const slices = plan_.volume.grid.shape.slices;
+    int const unit = slices / job_.share.count >= kSlab ? kSlab : 1;
+    auto const even = static_cast<int>(slices * index / job_.share.count);
+    return index == job_.share.count ? even : (even + unit / 2) / unit * unit;
+  }
+  int first_slice() const { return share_start(job_.share.index); }
+  int end_slice() const { return share_start(job_.share.index + 1); }
+  int first_band() const { return first_slice() / plan_.band_slices(); }
+  int end_band() const {
+    return first_slice() == end_slice() ? first_band() : ceil_div(end_slice(), plan_.band_slices());
+  }
+
   void note(std::string const& text) const {
     if (job_.on_note) job_.on_note(text);
   }
@@ -179,9 +197,9 @@ class FileReconstruction {
 
   void advance(std::size_t bytes) {
     std::size_t const total =
-        plan_.filter.raw.bytes() * views() * plan_.bands +
+        plan_.filter.raw.bytes() * views() * (end_band() - first_band()) +
         plan_.volume.slice_bytes() *
-            std::max<std::size_t>(plan_.volume.grid.shape.slices, sweep_.values.size());
+            std::max<std::size_t>(end_slice() - first_slice(), sweep_.values.size());
     std::size_t const done = bytes_done_ += bytes;
     if (job_.on_progress) {
       job_.on_progress(static_cast<std::int64_t>(done), static_cast<std::int64_t>(total));
@@ -228,7 +246,7 @@ class FileReconstruction {
         all.push_back({series, raw_first_row(band), references});
       }
     }
-    for (int band = 0; band < plan_.bands; ++band) {
+    for (int band = first_band(); band < end_band(); ++band) {
       all.push_back({projections_, raw_first_row(band), plan_.filter.raw});
     }
     return all;
@@ -332,7 +350,7 @@ class FileReconstruction {
     double const setup_s = watch.lap();
 
     std::vector<FilterItem> items;
-    for (int band = 0, next_slice = 0; band < plan_.bands; ++band) {
+    for (int band = first_band(), next_slice = first_slice(); band < end_band(); ++band) {
       filter.move_to(raw_first_row(band), sampling_of(band).first_row);
       reader.take(*queue, [&](std::size_t first, std::span<void const* const> frames) {
         throw_if_stopped();
@@ -357,7 +375,8 @@ class FileReconstruction {
         sweep(input, *queue, reconstructor, writer);
         break;
       }
-      for (int const end = plan_.first_slice_of(band) + plan_.band_slices(); next_slice < end;) {
+      int const end = std::min(plan_.first_slice_of(band) + plan_.band_slices(), end_slice());
+      while (next_slice < end) {
         throw_if_stopped();
         int const count = std::min(plan_.slab_slices, end - next_slice);
         writer.produce(*queue, next_slice, count, [&](void* voxels) {

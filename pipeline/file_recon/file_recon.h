@@ -18,6 +18,14 @@ namespace halfturn {
 
 struct SupportMask;
 
+/// One of `count` about equal runs of a volume's slices.
+struct Share {
+  int index = 0;
+  int count = 1;
+};
+
+using OpenOutput = std::function<std::unique_ptr<VolumeWriter>()>;
+
 struct FileJob {
   Settings settings;
   std::filesystem::path output;
@@ -38,6 +46,12 @@ struct FileJob {
   /// Is given each iteration's number, from 1, its residual, and the share of all work that is
   /// done.
   std::function<void(int, double, double)> on_iteration;
+
+  /// For a job that several processes share: the slices to make, and what to write them to in place
+  /// of `output`, which the function's second argument opens.
+  Share share;
+  std::function<std::unique_ptr<VolumeWriter>(VolumeDescription const&, OpenOutput const&)>
+      wrap_output;
 };
 
 /// Where the time went. Reading and writing are summed over their threads.

@@ -171,6 +171,15 @@ Handle open_linked_dataset(Id parent, std::string const& path) {
   return dataset;
 }
 
+std::vector<std::pair<std::string, bool>> filter_plugins() {
+  Lock const lock;
+  std::vector<std::pair<std::string, bool>> plugins;
+  for (int const id : {32008, 32004, 32001, 32000, 32015}) {
+    plugins.emplace_back(filter_name(id), H5Zfilter_avail(id) > 0);
+  }
+  return plugins;
+}
+
 std::vector<int> filters_of(Id dataset) {
   Handle const creation(H5Dget_create_plist(dataset), "read a dataset's layout");
   std::vector<int> filters(check(H5Pget_nfilters(creation.id()), "list a dataset's filters"));

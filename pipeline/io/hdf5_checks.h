@@ -12,6 +12,10 @@ namespace halfturn::hdf5 {
 /// there leads over a dangling link.
 Handle open_linked_dataset(Id parent, std::string const& path);
 
+/// The compression filters that detectors' files use and HDF5 loads as plugins, and whether each is
+/// installed. It takes the lock itself.
+std::vector<std::pair<std::string, bool>> filter_plugins();
+
 /// The ids of the filters that a dataset's own chunks went through, in the order of writing.
 std::vector<int> filters_of(Id dataset);
 

@@ -17,7 +17,7 @@ LAYERS = [
     ["cpu", "gpu", "transport", "preprocess", "recon"],
     ["settings", "axis"],
     ["engine", "file_recon"],
-    ["steering"],
+    ["steering", "cluster", "mpi"],
     ["proto"],
     ["server", "clients/cpp"],
     ["clients/cli"],
@@ -28,6 +28,7 @@ LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in name
 ONLY_FOR = {
     "cpu": {"server", "clients/cli"},
     "gpu": set(),
+    "mpi": set(),
     "transport": {"server", "clients/cli"},
 }
 ONLY_USES = {"clients/cpp": {"proto"}}
@@ -37,6 +38,7 @@ LIBRARIES = {
     r"cuda|cufft|cub/|thrust/|mma\.h|cooperative_groups": {"gpu"},
     r"grpc|google/": OUTSIDE_PIPELINE,
     r"prometheus/": {"server"},
+    r"mpi\.h": {"mpi"},
     r"zmq": {"transport", "server"},
 }
 

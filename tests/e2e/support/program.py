@@ -9,9 +9,9 @@ import time
 from support import PATIENCE, PROGRAM
 
 
-def run(*words, status=0, **options):
+def run(*words, status=0, launcher=(), **options):
     """Runs a command to its end, and requires its exit status."""
-    command = [str(PROGRAM), *map(str, words)]
+    command = [*launcher, str(PROGRAM), *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
     assert done.returncode == status, f"{command} gave {done.returncode}:\n{done.stderr}"
     return done
@@ -36,9 +36,9 @@ def eventually(probe, what="the condition"):
 class Process:
     """A command in the background, whose standard output and error are gathered in `output`."""
 
-    def __init__(self, *words, program=PROGRAM, **options):
+    def __init__(self, *words, program=PROGRAM, launcher=(), **options):
         self.popen = subprocess.Popen(
-            [str(program), *map(str, words)],
+            [*launcher, str(program), *map(str, words)],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

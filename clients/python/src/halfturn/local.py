@@ -71,6 +71,8 @@ class LocalDaemon(Client):
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
+                # Where this script is a rank of an MPI job, its daemon is not.
+                env={**os.environ, "HALFTURN_MPI": "off"},
             )
         self._stop = weakref.finalize(self, _stop, process, self.publisher, folder)
         try:

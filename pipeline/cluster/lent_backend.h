@@ -1,0 +1,12 @@
+#pragma once
+
+#include "pipeline/backend/backend.h"
+#include "pipeline/cluster/ranks.h"
+
+namespace halfturn::cluster {
+
+/// On any rank but 0: runs what rank 0's `make_remote_backend` orders, until rank 0 leaves. Throws
+/// the job's failure.
+void lend_backend(Ranks& ranks, Backend& backend);
+
+}  // namespace halfturn::cluster
