@@ -23,6 +23,8 @@ Command root_command() {
   root.subcommands.push_back(monitor_command());
   root.subcommands.push_back(events_command());
   root.subcommands.push_back(record_command());
+  root.subcommands.push_back(doctor_command());
+  root.subcommands.push_back(completion_command());
   return root;
 }
 

@@ -53,7 +53,7 @@ std::string help_text(Command const& command, std::string const& path) {
   auto text = fmt::format("{}\n\nUsage: {}\n", command.summary, usage(command, path));
   if (!command.details.empty()) text += "\n" + command.details + "\n";
   if (!command.subcommands.empty()) text += "\nCommands:\n";
-  for (auto const& child : command.subcommands) text += entry(child.name, child.summary, 13);
+  for (auto const& child : command.subcommands) text += entry(child.name, child.summary, 14);
 
   std::vector<std::string> groups;
   for (auto const& option : command.options) {

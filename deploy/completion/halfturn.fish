@@ -1,0 +1,1 @@
+command -q halfturn; and halfturn completion fish | source

@@ -1,0 +1,2 @@
+#compdef halfturn
+eval "$(${words[1]} completion zsh)" && _halfturn
