@@ -9,7 +9,8 @@ COPY . .
 RUN scripts/viewer prepare \
     && cmake --preset program \
     && cmake --build --preset program --parallel "$(scripts/jobs)" --target all halfturn_cuda \
-    && cmake --install build --prefix /opt/halfturn --strip \
+    && cmake --install build --prefix /opt/halfturn --strip --component program \
+    && cmake --install build --prefix /opt/halfturn --strip --component cuda \
     && scripts/copy-libraries /opt/halfturn
 
 FROM nvidia/cuda:13.0.1-base-ubuntu24.04
@@ -23,5 +24,6 @@ ENV PATH=/opt/halfturn/bin:$PATH
 USER 10001
 WORKDIR /data
 VOLUME /data
+EXPOSE 7180 7181
 ENTRYPOINT ["halfturn"]
 CMD ["--help"]

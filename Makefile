@@ -9,19 +9,19 @@ cmake --preset $(1) --log-level=NOTICE $(CMAKE_ARGS)
 cmake --build --preset $(1) --parallel $(JOBS)
 endef
 
-.PHONY: help setup build demo test lint format bench bundle gpu-check clean
+.PHONY: help setup build demo test lint format bench deb bundle gpu-check clean
 .NOTPARALLEL:
 
 help: ## List the tasks
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
 
 setup: ## Install all that is missing for building, testing and linting
-	@scripts/install-packages build test lint
+	@scripts/install-packages build test lint deb
 	@scripts/python-env >/dev/null
 	@scripts/python-env astra >/dev/null
 
 build: ## Build the program, the tests and the benchmarks
-	@scripts/install-packages build test
+	@scripts/install-packages build test deb
 	$(call compile,release)
 
 demo: ## Build the program alone, and run it with a simulated detector (ARGS: its flags)
@@ -48,6 +48,11 @@ format: ## Format in place (FILES: only these)
 
 bench: build ## Run the benchmarks (ARGS: flags and names of cases)
 	build/bin/halfturn-bench $(ARGS)
+
+deb: ## Make Debian packages of the program in build/packages
+	@scripts/install-packages build deb
+	$(call compile,program)
+	cpack --config build/CPackConfig.cmake
 
 bundle: build ## Pack the programs, their libraries and the tests in build/halfturn-bundle.tar.gz
 	scripts/bundle

@@ -7,7 +7,7 @@ function(halfturn_library name)
   cmake_parse_arguments(arg "NUMERIC" "" "PUBLIC;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(halfturn_${name} STATIC ${sources})
-  target_include_directories(halfturn_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(halfturn_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(halfturn_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   if(arg_NUMERIC)
     target_compile_options(halfturn_${name} PRIVATE

@@ -32,7 +32,8 @@ endforeach()
 
 add_library(halfturn_proto STATIC ${sources})
 target_link_libraries(halfturn_proto PUBLIC protobuf::libprotobuf gRPC::grpc++)
-target_include_directories(halfturn_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(halfturn_proto SYSTEM PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 
 add_custom_command(OUTPUT ${python_outputs}
   COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} --python_out=${python_dir}
