@@ -6,6 +6,7 @@
 #include <array>
 
 #include "pipeline/core/error.h"
+#include "pipeline/io/ordered_writes.h"
 
 namespace halfturn {
 namespace {
@@ -19,6 +20,7 @@ constexpr std::uint64_t kColumnChunk = 1024;
 /// Keeps changes to the file's structure in memory until a flush.
 hdf5::Handle access_properties(std::string const& action) {
   hdf5::Handle list(H5Pcreate(H5P_FILE_ACCESS), action);
+  hdf5::order_writes(list.id());
   H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
   hdf5::check(H5Pget_mdc_config(list.id(), &cache), action);
   cache.evictions_enabled = false;

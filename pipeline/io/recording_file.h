@@ -13,8 +13,9 @@
 namespace halfturn {
 
 /// A Data Exchange file that grows frame by frame; docs/steering.md gives its layout. Between
-/// flushes only pixels are written, beyond what the file's structure refers to, so a process that
-/// is killed leaves it as it was at the last flush. Failures throw `kIo`. One thread uses it.
+/// flushes only pixels are written, beyond what the file's structure refers to, and a flush
+/// orders its writes, so a process that is killed leaves all that was flushed. Failures throw
+/// `kIo`. One thread uses it.
 class RecordingFile {
  public:
   /// Never replaces a file.
