@@ -26,6 +26,16 @@ std::vector<Queue*> compute_queues(std::span<ShardQueues> queues) {
   return result;
 }
 
+/// Null for lack of memory.
+std::shared_ptr<std::byte> take_if_possible(PinnedPool& pool, std::size_t bytes) {
+  try {
+    return pool.take(bytes);
+  } catch (Error const& error) {
+    if (error.code() != ErrorCode::kResourceExhausted) throw;
+    return nullptr;
+  }
+}
+
 template <class Size>
 std::vector<SlotPool::Part> slot_parts(Layout const& layout, Size bytes_of) {
   std::vector<SlotPool::Part> parts;
@@ -139,12 +149,7 @@ RawFrame ViewStore::add_reference(Frame const& frame, FrameType type, std::uint6
 }
 
 bool ViewStore::move_to_host(RawFrame& raw) {
-  std::shared_ptr<std::byte> pixels;
-  try {
-    pixels = staging_->take(layout_->format.bytes());
-  } catch (Error const& error) {
-    if (error.code() != ErrorCode::kResourceExhausted) throw;
-  }
+  auto const pixels = take_if_possible(*staging_, layout_->format.bytes());
   auto held = pixels ? hold_on_host(pixels) : nullptr;
   if (!held) return false;
   for (std::size_t i = 0; i < queues_.size(); ++i) {
@@ -220,9 +225,10 @@ void ViewStore::submit(DeviceWork& work) {
   if (work.empty()) return;
   std::uint64_t* clamped = nullptr;
   if (std::ranges::any_of(items_, [](auto const& items) { return !items.empty(); })) {
-    auto const buffer = counters_->take(queues_.size() * sizeof(std::uint64_t));
+    // Without one, a later batch reports the count.
+    auto const buffer = take_if_possible(*counters_, queues_.size() * sizeof(std::uint64_t));
     clamped = reinterpret_cast<std::uint64_t*>(buffer.get());
-    std::fill_n(clamped, queues_.size(), 0);
+    if (buffer) std::fill_n(clamped, queues_.size(), 0);
     work.clamped = {buffer, clamped};
     work.shards = queues_.size();
     work.filter_serial = filter_serial_;
@@ -234,7 +240,8 @@ void ViewStore::submit(DeviceWork& work) {
     if (!items_[i].empty()) {
       auto const& calibrations = references_.calibrations();
       filters_[i]->apply(calibrations ? &(*calibrations)[i] : nullptr, items_[i]);
-      compute.copy(clamped + i, filters_[i]->clamped_pixels(), sizeof *clamped);
+      if (clamped != nullptr)
+        compute.copy(clamped + i, filters_[i]->clamped_pixels(), sizeof *clamped);
       items_[i].clear();
     }
     work.done.push_back(compute.fence());
