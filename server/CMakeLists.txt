@@ -1,4 +1,6 @@
 find_package(Boost CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
@@ -13,6 +15,8 @@ halfturn_library(server
     halfturn_steering
     Boost::headers
     gRPC::grpc++_reflection
+    nlohmann_json::nlohmann_json
+    OpenSSL::SSL
     prometheus-cpp::core
     spdlog::spdlog
     tomlplusplus::tomlplusplus)

@@ -1,5 +1,8 @@
 #include "server/backend_choice.h"
 
+#include <algorithm>
+#include <map>
+
 #include "pipeline/backend/cuda_module.h"
 #include "pipeline/core/error.h"
 #include "pipeline/cpu/cpu_backend.h"
@@ -30,6 +33,25 @@ BackendChoice choose_backend(std::string_view name, BackendOptions const& option
     if (error.code() != ErrorCode::kUnavailable) throw;
     return explained(make_cpu_backend(options), fmt::format("because {}", error.what()));
   }
+}
+
+std::vector<BackendChoice> choose_backends(std::string_view name, std::vector<int> const& devices,
+                                           std::size_t memory_limit) {
+  BackendChoice const first = choose_backend(name, {devices.front(), memory_limit});
+  if (devices.size() == 1 || !first.backend->info().discrete_memory) {
+    return std::vector(devices.size(), first);
+  }
+  std::map<int, std::size_t> shares;
+  std::vector<BackendChoice> choices;
+  for (int const device : devices) {
+    if (!shares.contains(device)) {
+      shares[device] = load_cuda_backend({device, memory_limit})->memory().budget /
+                       std::ranges::count(devices, device);
+    }
+    choices.push_back(explained(load_cuda_backend({device, shares[device]}),
+                                fmt::format("GPU {}, for shard {}", device, choices.size())));
+  }
+  return choices;
 }
 
 }  // namespace halfturn::server

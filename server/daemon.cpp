@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "pipeline/engine/engine.h"
+#include "server/access.h"
 #include "server/data_dir.h"
 #include "server/http/http_server.h"
 #include "server/http/viewer_site.h"
@@ -14,6 +15,7 @@
 #include "server/rpc/rpc_server.h"
 #include "server/rpc/services.h"
 #include "server/rpc/streams.h"
+#include "server/state/formats.h"
 #include "server/status_reader.h"
 #include "server/steering/steering_feature.h"
 
@@ -23,7 +25,7 @@ namespace {
 std::vector<std::unique_ptr<Feature>> make_features(FeatureContext const& context,
                                                     DaemonOptions const& options) {
   std::vector<std::unique_ptr<Feature>> features;
-  features.push_back(make_acquisition_service(context));
+  features.push_back(make_acquisition_service(context, options.engine.settings));
   features.push_back(make_reconstruction_service(context));
   features.push_back(make_steering_feature(context, options.recorder));
   features.push_back(make_axis_service(context));
@@ -33,8 +35,13 @@ std::vector<std::unique_ptr<Feature>> make_features(FeatureContext const& contex
   return features;
 }
 
-EngineOptions with_log(EngineOptions options) {
+EngineOptions completed(EngineOptions options, StateFolder& state) {
   if (!options.log) options.log = log;
+  state.restore(kSettingsFile, [&](std::filesystem::path const& path) {
+    Revision const saved = read_saved_settings(path, options.settings, state.options());
+    options.settings = saved.settings;
+    options.first_revision = saved.number;
+  });
   return options;
 }
 
@@ -44,7 +51,10 @@ EngineOptions with_log(EngineOptions options) {
 class Daemon::Parts {
  public:
   explicit Parts(DaemonOptions const& options)
-      : data_dir(options.data_dir), engine(with_log(options.engine)) {}
+      : access(options.security),
+        data_dir(options.data_dir),
+        state(data_dir.path(), options.state),
+        engine(completed(options.engine, state)) {}
 
   /// Also winds up a daemon whose `start` has failed.
   ~Parts() {
@@ -56,10 +66,10 @@ class Daemon::Parts {
   }
 
   void start(DaemonOptions const& options) {
-    http.emplace(options.http);
+    http.emplace(options.http, access.tls());
     for (auto const& source : options.sources) sources.push_back(make_zmq_source(source));
     if (options.arrange_sources) options.arrange_sources(sources);
-    features = make_features({engine, data_dir, streams, status}, options);
+    features = make_features({engine, data_dir, streams, status, state}, options);
     intake.emplace(engine, options.intake, options.engine.reorder_horizon);
     for (auto& source : sources) source = intake->attach(std::move(source));
     features.push_back(make_labelling_service(*intake));
@@ -67,13 +77,15 @@ class Daemon::Parts {
     for (auto const& feature : features) {
       for (auto* service : feature->services()) services.push_back(service);
     }
-    rpc.emplace(options.rpc, services);
+    rpc.emplace(options.rpc, services, &access);
     for (auto const& source : sources) source->start(engine);
     viewer.emplace(rpc->local_channel(), options.viewer_hosts);
     http->start([this](HttpRequest const& request) { return respond(request); });
   }
 
+  Access access;
   DataDir data_dir;
+  StateFolder state;
   Engine engine;
   Streams streams;
   std::optional<Intake> intake;
@@ -85,13 +97,25 @@ class Daemon::Parts {
   std::optional<HttpServer> http;
 
  private:
+  HttpResponse refuse(HttpRequest const& request, int code, std::string const& reason) {
+    access.log_refusal(request.path, request.caller(), reason);
+    HttpResponse response{.status = code, .body = reason + "\n"};
+    if (code == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
+    return response;
+  }
+
   HttpResponse respond(HttpRequest const& request) {
     if (request.path == "/healthz") {
       auto const trouble = streams.stopping() ? "stopping" : engine.status().fault;
       if (trouble.empty()) return {.body = "ok\n"};
       return {.status = 503, .body = trouble + "\n"};
     }
+    if (access.tls() && !access.tls()->client_ca.empty() && !request.certificate) {
+      return refuse(request, 403, "this daemon needs a client certificate");
+    }
     if (request.path == "/metrics") {
+      Caller const caller = access.identify(request.authorization);
+      if (caller.role < Role::kRead) return refuse(request, 401, caller.refusal);
       Metrics metrics;
       add_status_metrics(status.read(), metrics);
       for (auto const& feature : features) feature->add_metrics(metrics);

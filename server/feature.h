@@ -18,6 +18,7 @@ namespace halfturn::server {
 
 class DataDir;
 class Metrics;
+class StateFolder;
 class StatusReader;
 class Streams;
 
@@ -27,6 +28,7 @@ struct FeatureContext {
   DataDir const& data_dir;
   Streams& streams;
   StatusReader& status;  ///< Calls every feature's `add_status`: do not read it in a constructor.
+  StateFolder& state;
 };
 
 /// A part of the daemon that has gRPC services, and perhaps threads, of its own. It is made before

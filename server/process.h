@@ -11,4 +11,8 @@ std::string_view version();
 /// and fresh pages from the kernel cost more than the copy into them.
 void keep_large_allocations();
 
+/// Raises the limit on open files as far as it goes, so that clients cannot use up those that
+/// recordings need.
+void allow_many_descriptors();
+
 }  // namespace halfturn::server

@@ -1,5 +1,6 @@
 #include <cerrno>
 #include <cmath>
+#include <cstdlib>
 #include <future>
 
 #include "clients/cli/commands.h"
@@ -29,6 +30,32 @@ SimulatorOptions scan_for(BackendInfo const& backend) {
           .angle_step_deg = gpu ? 0.5 : 1.0,
           .projections = 0};
 }
+
+/// Lets the viewer record. It goes with the demo, unless something was recorded.
+class TemporaryDataDir {
+ public:
+  TemporaryDataDir() {
+    std::error_code error;
+    std::string name = std::filesystem::temp_directory_path(error) / "halfturn-demo-XXXXXX";
+    if (!error && mkdtemp(name.data()) != nullptr) path_ = name;
+  }
+  TemporaryDataDir(TemporaryDataDir const&) = delete;
+  TemporaryDataDir& operator=(TemporaryDataDir const&) = delete;
+
+  ~TemporaryDataDir() {
+    if (path_.empty()) return;
+    std::error_code error;
+    std::filesystem::remove_all(path_ / "events", error);
+    if (std::filesystem::remove(path_, error)) return;
+    std::printf("What was recorded is in %s\n", path_.c_str());
+  }
+
+  /// Empty where none could be made.
+  std::filesystem::path const& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
 
 /// A real daemon, or another demo, may have the usual ports.
 std::unique_ptr<server::Daemon> start_daemon(server::DaemonOptions options,
@@ -89,6 +116,8 @@ void demo(Arguments const& arguments) {
   double const seconds = arguments.has("--duration") ? arguments.number("--duration", 0) : INFINITY;
   auto options = read_daemon_options(arguments, {.pixel_size_um = 1000 * kPixelMm});
   auto const scan = scan_for(options.engine.backends.front()->info());
+  std::optional<TemporaryDataDir> data_dir;
+  if (options.data_dir.empty()) options.data_dir = data_dir.emplace().path();
 
   Microscope microscope(scan);
   auto const control = take_commands(microscope, arguments);

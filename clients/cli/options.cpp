@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "clients/cli/interrupt.h"
+#include "clients/cli/security.h"
 #include "clients/cli/stored_scan.h"
 #include "pipeline/core/error.h"
 #include "pipeline/io/text_table.h"
@@ -134,16 +135,19 @@ Box read_box(Arguments const& arguments) {
 }
 
 Options server_options() {
-  return {{.name = "--server",
-           .value = "HOST:PORT",
-           .help = "The daemon's gRPC address. HALFTURN_SERVER in the environment gives it too.",
-           .fallback = std::string(client::kDefaultAddress)}};
+  Options const own{
+      {.name = "--server",
+       .value = "HOST:PORT",
+       .help = "The daemon's gRPC address. HALFTURN_SERVER in the environment gives it too.",
+       .fallback = std::string(client::kDefaultAddress)}};
+  return join({own, credential_options()});
 }
 
 client::Connection connect(Arguments const& arguments) {
   char const* const inherited = std::getenv("HALFTURN_SERVER");
   bool const inherit = !arguments.has("--server") && inherited != nullptr && *inherited != '\0';
-  return client::Connection(inherit ? inherited : arguments.text("--server"), interruption());
+  return client::Connection(inherit ? inherited : arguments.text("--server"), interruption(),
+                            read_credentials(arguments));
 }
 
 }  // namespace halfturn::cli

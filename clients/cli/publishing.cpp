@@ -9,6 +9,7 @@
 
 #include "clients/cli/interrupt.h"
 #include "clients/cli/progress.h"
+#include "clients/cli/security.h"
 #include "pipeline/core/error.h"
 
 namespace halfturn::cli {
@@ -62,7 +63,7 @@ std::string labelling_flags(PublisherOptions const& options) {
 }  // namespace
 
 Options publishing_options(std::string const& rate) {
-  return {
+  Options const own{
       {.name = "--publish",
        .value = "ENDPOINT",
        .help =
@@ -96,6 +97,7 @@ Options publishing_options(std::string const& rate) {
       {.name = "--scan",
        .value = "N",
        .help = "The scan's number. Default: the time in milliseconds, so each run is a new scan."}};
+  return join({own, curve_options()});
 }
 
 PublisherOptions read_publishing(Arguments const& arguments) {
@@ -108,6 +110,7 @@ PublisherOptions read_publishing(Arguments const& arguments) {
       .receivers = static_cast<int>(
           arguments.integer("--receivers", 0, arguments.has("--connect") ? 1 : 1000)),
       .frames_per_second = arguments.number("--rate", 0),
+      .curve = read_curve(arguments),
       .encoding = {read_compression(arguments)}};
 }
 

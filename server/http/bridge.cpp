@@ -66,6 +66,12 @@ bool is_method(std::string_view path) {
          });
 }
 
+/// gRPC aborts on metadata that is not printable ASCII.
+bool is_token(std::string_view text) {
+  return text.size() <= 256 &&
+         std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; });
+}
+
 /// What the calls of one socket share.
 struct Link {
   grpc::GenericStub stub;
@@ -99,6 +105,7 @@ class Call {
     };
     grpc::ClientContext context;
     context.AddMetadata(kBridgePeerKey, link_.peer);
+    if (!start.token().empty()) context.AddMetadata("authorization", "Bearer " + start.token());
     auto const call = link_.stub.PrepareCall(&context, start.method(), &queue);
     std::stop_callback const cancel(stop, [&context] { context.TryCancel(); });
 
@@ -155,6 +162,8 @@ class Bridge final : public SocketSession {
     if (calls_.contains(id)) fail(ErrorCode::kInvalidArgument, "call {} is already open", id);
     if (!is_method(request.method())) {
       refuse(id, grpc::INVALID_ARGUMENT, "method must be /PACKAGE.SERVICE/METHOD");
+    } else if (!is_token(request.token())) {
+      refuse(id, grpc::UNAUTHENTICATED, "a token is one word of printable ASCII");
     } else if (calls_.size() >= kMaxCalls) {
       refuse(id, grpc::RESOURCE_EXHAUSTED,
              fmt::format("this socket has {} open calls, which is its limit", kMaxCalls));

@@ -1,4 +1,4 @@
-// The only file that includes Beast, which compiles slowly.
+// The only file that includes Beast's HTTP and WebSockets, which compile slowly.
 #include "server/http/http_server.h"
 
 #include <boost/asio/ip/tcp.hpp>
@@ -15,6 +15,7 @@
 #include <tuple>
 
 #include "pipeline/core/error.h"
+#include "server/http/wire.h"
 
 namespace halfturn::server {
 namespace {
@@ -36,6 +37,7 @@ class WebSocket;
 
 /// What connections share. Only the server's thread touches it.
 struct Site {
+  TlsContext tls;
   HttpHandler handler;
   int connections = 0;
   std::set<WebSocket*> sockets;
@@ -43,7 +45,8 @@ struct Site {
 
 class WebSocket : public std::enable_shared_from_this<WebSocket> {
  public:
-  WebSocket(Tcp::socket socket, Site& site) : stream_(std::move(socket)), site_(site) {
+  WebSocket(Wire wire, Site& site) : stream_(std::move(wire)), site_(site) {
+    stream_.next_layer().next_layer().expires_never();  // A WebSocket has a timer of its own.
     site_.sockets.insert(this);
   }
   ~WebSocket() { site_.sockets.erase(this); }
@@ -121,7 +124,7 @@ class WebSocket : public std::enable_shared_from_this<WebSocket> {
         [self = shared_from_this()](beast::error_code) {});
   }
 
-  websocket::stream<Tcp::socket, /*deflateSupported=*/false> stream_;
+  websocket::stream<Wire, /*deflateSupported=*/false> stream_;
   Site& site_;
   beast::flat_buffer buffer_;
   std::deque<Unsent> unsent_;  ///< The first is being written.
@@ -130,33 +133,42 @@ class WebSocket : public std::enable_shared_from_this<WebSocket> {
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Tcp::socket socket, Site& site) : stream_(std::move(socket)), site_(site) {
+  Connection(Tcp::socket socket, Site& site) : stream_(std::move(socket), site.tls), site_(site) {
     ++site_.connections;
   }
   ~Connection() { --site_.connections; }
 
+  void start() {
+    stream_.next_layer().expires_after(kIdleLimit);
+    stream_.handshake([self = shared_from_this()](beast::error_code error) {
+      if (!error) self->read();
+    });
+  }
+
+ private:
   void read() {
     request_ = {};
-    stream_.expires_after(kIdleLimit);
+    stream_.next_layer().expires_after(kIdleLimit);
     http::async_read(stream_, buffer_, request_,
                      [self = shared_from_this()](beast::error_code error, std::size_t) {
                        if (!error) self->respond();
                      });
   }
 
- private:
-  HttpResponse answer() const {
+  HttpResponse answer() {
     if (request_.method() != http::verb::get && request_.method() != http::verb::head) {
       return {.status = 405, .body = "only GET and HEAD are served\n"};
     }
     std::string const target(request_.target());
     try {
-      auto response =
-          site_.handler({.path = target.substr(0, target.find('?')),
-                         .host = std::string(request_[http::field::host]),
-                         .origin = std::string(request_[http::field::origin]),
-                         .peer = stream_.socket().remote_endpoint().address().to_string(),
-                         .wants_socket = websocket::is_upgrade(request_)});
+      auto response = site_.handler(
+          {.path = target.substr(0, target.find('?')),
+           .host = std::string(request_[http::field::host]),
+           .origin = std::string(request_[http::field::origin]),
+           .peer = stream_.next_layer().socket().remote_endpoint().address().to_string(),
+           .authorization = std::string(request_[http::field::authorization]),
+           .certificate = stream_.certificate(),
+           .wants_socket = websocket::is_upgrade(request_)});
       if (response.open_socket && site_.sockets.size() >= kMaxSockets) {
         return {.status = 503,
                 .body = fmt::format("{} WebSockets are open, which is the limit\n", kMaxSockets)};
@@ -170,7 +182,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void respond() {
     auto result = answer();
     if (result.open_socket) {
-      std::make_shared<WebSocket>(stream_.release_socket(), site_)->accept(request_, result);
+      std::make_shared<WebSocket>(std::move(stream_), site_)->accept(request_, result);
       return;
     }
     response_ = {static_cast<http::status>(result.status), request_.version(),
@@ -183,14 +195,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     response_.keep_alive(request_.keep_alive());
     response_.prepare_payload();
     if (request_.method() == http::verb::head) response_.body().clear();
-    stream_.expires_after(kIdleLimit);
+    stream_.next_layer().expires_after(kIdleLimit);
     http::async_write(stream_, response_,
                       [self = shared_from_this()](beast::error_code error, std::size_t) {
                         if (!error && self->response_.keep_alive()) self->read();
                       });
   }
 
-  beast::tcp_stream stream_;
+  Wire stream_;
   Site& site_;
   beast::flat_buffer buffer_;
   http::request<http::string_body> request_;
@@ -201,8 +213,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
 class HttpServer::Listener {
  public:
-  explicit Listener(Address const& address)
-      : acceptor_(io_, {asio::ip::make_address(address.ip),
+  Listener(Address const& address, TlsContext tls)
+      : site_{std::move(tls)},
+        acceptor_(io_, {asio::ip::make_address(address.ip),
                         static_cast<asio::ip::port_type>(address.port)}) {}
 
   ~Listener() {
@@ -224,7 +237,7 @@ class HttpServer::Listener {
     acceptor_.async_accept([this](beast::error_code error, Tcp::socket socket) {
       if (!error && site_.connections < kMaxConnections) {
         std::ignore = socket.set_option(Tcp::no_delay(true), error);
-        std::make_shared<Connection>(std::move(socket), site_)->read();
+        std::make_shared<Connection>(std::move(socket), site_)->start();
       }
       // Without a pause, a lack of descriptors would make this loop spin.
       pause_.expires_after(std::chrono::milliseconds(error ? 100 : 0));
@@ -239,9 +252,10 @@ class HttpServer::Listener {
   std::jthread thread_;
 };
 
-HttpServer::HttpServer(Address address) : address_(std::move(address)) {
+HttpServer::HttpServer(Address address, std::optional<TlsFiles> const& tls)
+    : address_(std::move(address)) {
   try {
-    listener_ = std::make_unique<Listener>(address_);
+    listener_ = std::make_unique<Listener>(address_, tls ? make_tls_context(*tls) : nullptr);
   } catch (boost::system::system_error const& error) {
     fail(ErrorCode::kUnavailable, "cannot listen for HTTP on {}: {} (--http picks another)",
          address_.text(), error.code().message());

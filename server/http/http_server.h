@@ -2,11 +2,13 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "server/access.h"
 #include "server/address.h"
 
 namespace halfturn::server {
@@ -30,7 +32,14 @@ struct HttpRequest {
   std::string host;
   std::string origin;
   std::string peer;  ///< The client's IP address.
+  std::string authorization;
+  std::optional<std::string> certificate;  ///< The name in the client's, which has been verified.
   bool wants_socket = false;
+
+  /// For the log.
+  std::string caller() const {
+    return certificate ? peer + ", certificate '" + *certificate + "'" : peer;
+  }
 };
 
 struct HttpResponse {
@@ -50,7 +59,7 @@ using HttpHandler = std::function<HttpResponse(HttpRequest const&)>;
 class HttpServer {
  public:
   /// Listens at once, and throws `kUnavailable` where it cannot. Answers from `start` on.
-  explicit HttpServer(Address address);
+  HttpServer(Address address, std::optional<TlsFiles> const& tls);
   /// Closes every connection.
   ~HttpServer();
 

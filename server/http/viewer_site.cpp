@@ -105,7 +105,7 @@ HttpResponse ViewerSite::open_bridge(HttpRequest const& request) const {
             .body = fmt::format("Origin must be this site, http://{:.200}, not '{:.200}'\n", host,
                                 origin)};
   }
-  return {.open_socket = [this, peer = request.peer](SocketSend send) {
+  return {.open_socket = [this, peer = request.caller()](SocketSend send) {
     return make_bridge(channel_, peer, std::move(send));
   }};
 }

@@ -1,8 +1,10 @@
 #include "halfturn/v1/acquisition.grpc.pb.h"
 #include "pipeline/engine/engine.h"
+#include "server/metrics/metrics.h"
 #include "server/rpc/services.h"
 #include "server/rpc/serving.h"
 #include "server/rpc/settings_message.h"
+#include "server/state/formats.h"
 #include "server/status_reader.h"
 
 namespace halfturn::server {
@@ -45,9 +47,21 @@ void fill(Revision const& revision, Response& response) {
 
 class Acquisition final : public Feature, public v1::AcquisitionService::Service {
  public:
-  explicit Acquisition(FeatureContext const& daemon) : daemon_(daemon) {}
+  Acquisition(FeatureContext const& daemon, Settings started)
+      : daemon_(daemon),
+        started_(std::move(started)),
+        keeper_(daemon.state, kSettingsFile, [this] { return contents(); }) {}
 
   std::vector<grpc::Service*> services() override { return {this}; }
+
+  void add_status(v1::Status& status) const override {
+    for (std::string const& warning : daemon_.state.warnings()) status.add_warnings(warning);
+  }
+
+  void add_metrics(Metrics& metrics) const override {
+    metrics.gauge("state_failing", "1 while settings, monitors or references cannot be saved.",
+                  daemon_.state.failing() ? 1 : 0);
+  }
 
   grpc::Status GetSettings(ServerContext*, v1::GetSettingsRequest const*,
                            v1::GetSettingsResponse* response) override {
@@ -75,6 +89,7 @@ class Acquisition final : public Feature, public v1::AcquisitionService::Service
       auto const revision = daemon_.engine.update_settings(edit, request->validate_only());
       if (!request->validate_only() && !changes.empty()) {
         log_action(*context, fmt::format("settings revision {}:{}", revision->number, changes));
+        keeper_.sync();
       }
       fill(*revision, *response);
     });
@@ -118,13 +133,27 @@ class Acquisition final : public Feature, public v1::AcquisitionService::Service
   }
 
  private:
+  /// On the keeper's thread.
+  StateContents contents() {
+    auto const revision = daemon_.engine.settings();
+    if (std::exchange(described_, revision) != revision) {
+      contents_ = settings_contents(*revision, started_, daemon_.state.options());
+    }
+    return contents_;
+  }
+
   FeatureContext daemon_;
+  Settings started_;
+  std::shared_ptr<Revision const> described_;
+  StateContents contents_;
+  StateFolder::Keeper keeper_;
 };
 
 }  // namespace
 
-std::unique_ptr<Feature> make_acquisition_service(FeatureContext const& context) {
-  return std::make_unique<Acquisition>(context);
+std::unique_ptr<Feature> make_acquisition_service(FeatureContext const& context,
+                                                  Settings const& started) {
+  return std::make_unique<Acquisition>(context, started);
 }
 
 }  // namespace halfturn::server

@@ -8,11 +8,29 @@
 #include <grpcpp/server_builder.h>
 
 #include "pipeline/core/error.h"
+#include "server/access.h"
+#include "server/rpc/guard.h"
 #include "server/rpc/streams.h"
 
 namespace halfturn::server {
+namespace {
 
-RpcServer::RpcServer(Address address, std::vector<grpc::Service*> const& services)
+constexpr int kMaxRequestBytes = 4 << 20;
+
+std::shared_ptr<grpc::ServerCredentials> credentials(Access const* access) {
+  if (access == nullptr || !access->tls()) return grpc::InsecureServerCredentials();
+  TlsFiles const& files = *access->tls();
+  grpc::SslServerCredentialsOptions options(
+      files.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                              : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = files.client_ca;
+  options.pem_key_cert_pairs.push_back({files.key, files.cert});
+  return grpc::SslServerCredentials(options);
+}
+
+}  // namespace
+
+RpcServer::RpcServer(Address address, std::vector<grpc::Service*> const& services, Access* access)
     : address_(std::move(address)) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -27,10 +45,16 @@ RpcServer::RpcServer(Address address, std::vector<grpc::Service*> const& service
   // The threads beyond the streams' keep control calls answered.
   builder.SetResourceQuota(grpc::ResourceQuota("halfturn").SetMaxThreads(2 * Streams::kLimit));
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 4);
+  builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   for (auto* service : services) builder.RegisterService(service);
+  if (access != nullptr) {
+    std::vector<decltype(make_guard(*access))> guards;
+    guards.push_back(make_guard(*access));
+    builder.experimental().SetInterceptorCreators(std::move(guards));
+  }
 
   int port = 0;
-  builder.AddListeningPort(address_.text(), grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(address_.text(), credentials(access), &port);
   server_ = builder.BuildAndStart();
   if (server_ == nullptr || port == 0) {
     fail(ErrorCode::kUnavailable,

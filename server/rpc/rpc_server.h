@@ -13,11 +13,14 @@ class Service;
 
 namespace halfturn::server {
 
+class Access;
+
 /// A gRPC listener, with health and reflection.
 class RpcServer {
  public:
-  /// Serves at once. Throws `kUnavailable` where it cannot listen. The services must outlive it.
-  RpcServer(Address address, std::vector<grpc::Service*> const& services);
+  /// Serves at once. Throws `kUnavailable` where it cannot listen. The services must outlive it,
+  /// and so must `access`, without which it is open to all.
+  RpcServer(Address address, std::vector<grpc::Service*> const& services, Access* access = nullptr);
 
   /// Gives open calls a second to end, cancels the rest, and waits for their handlers.
   ~RpcServer();

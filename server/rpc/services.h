@@ -4,9 +4,15 @@
 
 #include "server/feature.h"
 
+namespace halfturn {
+struct Settings;
+}
+
 namespace halfturn::server {
 
-std::unique_ptr<Feature> make_acquisition_service(FeatureContext const& context);
+/// `started` are the settings that the flags make.
+std::unique_ptr<Feature> make_acquisition_service(FeatureContext const& context,
+                                                  Settings const& started);
 std::unique_ptr<Feature> make_reconstruction_service(FeatureContext const& context);
 std::unique_ptr<Feature> make_axis_service(FeatureContext const& context);
 

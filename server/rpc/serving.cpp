@@ -3,8 +3,8 @@
 #include <new>
 #include <thread>
 
-#include "server/http/bridge.h"
 #include "server/log.h"
+#include "server/rpc/guard.h"
 
 namespace halfturn::server {
 namespace {
@@ -42,6 +42,7 @@ grpc::StatusCode status_code(ErrorCode code) {
 }
 
 grpc::Status answer(std::function<void()> const& body) {
+  if (!verdict_on_call().ok()) return verdict_on_call();
   try {
     body();
     return grpc::Status::OK;
@@ -56,12 +57,7 @@ grpc::Status answer(std::function<void()> const& body) {
 }
 
 void log_action(grpc::ServerContext const& context, std::string_view action) {
-  auto caller = context.peer();
-  auto const viewer = context.client_metadata().find(kBridgePeerKey);
-  if (!caller.starts_with("ip") && viewer != context.client_metadata().end()) {
-    caller = "a viewer at " + std::string(viewer->second.begin(), viewer->second.end());
-  }
-  log(Severity::kInfo, fmt::format("{} (asked by {})", action, caller));
+  log(Severity::kInfo, fmt::format("{} (asked by {})", action, describe_caller(context)));
 }
 
 void Stream::check() const {

@@ -16,10 +16,14 @@ class Recorder;
 
 namespace halfturn::server {
 
+class StateFolder;
+
 // The arguments outlive the services. `recorder` is null in a daemon that writes no files.
 
+/// Also restores the monitors from `state`, and keeps them there.
 std::unique_ptr<grpc::Service> make_steering_service(MonitorStage& monitors, EventLog const& log,
-                                                     Recorder const* recorder, Streams& streams);
+                                                     Recorder const* recorder, Streams& streams,
+                                                     StateFolder& state);
 std::unique_ptr<grpc::Service> make_recording_service(Recorder* recorder);
 
 /// Throws `kFailedPrecondition`, saying how to get one, where `recorder` is null.

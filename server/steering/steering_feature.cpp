@@ -14,6 +14,7 @@
 #include "server/log.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/convert.h"
+#include "server/state/formats.h"
 #include "server/steering/messages.h"
 #include "server/steering/services.h"
 
@@ -51,12 +52,20 @@ class Steering final : public Feature {
                       : std::make_unique<Recorder>(context.engine, context.data_dir.path(), options,
                                                    log_recording)),
         monitors_(context.engine, [this](Event const& event) { raise(event); }),
-        steering_(make_steering_service(monitors_, log_, recorder_.get(), context.streams)),
+        steering_(make_steering_service(monitors_, log_, recorder_.get(), context.streams,
+                                        context.state)),
         recording_(make_recording_service(recorder_.get())) {
     log(Severity::kInfo,
         recorder_ ? fmt::format("events and recordings are written to {}; the next event is {}",
                                 context.data_dir.path().string(), log_.next_number())
                   : "without --data-dir, events are kept only in memory and nothing is recorded");
+    if (!recorder_) return;
+    Engine& engine = context.engine;
+    context.state.restore(kReferencesFile, [&](std::filesystem::path const& path) {
+      restore_references(path, engine);
+    });
+    references_.emplace(context.state, kReferencesFile,
+                        [this, &engine] { return references_contents(*recorder_, engine); });
   }
 
   std::vector<grpc::Service*> services() override { return {steering_.get(), recording_.get()}; }
@@ -187,6 +196,7 @@ class Steering final : public Feature {
   MonitorStage monitors_;
   std::unique_ptr<grpc::Service> steering_;
   std::unique_ptr<grpc::Service> recording_;
+  std::optional<StateFolder::Keeper> references_;
 };
 
 }  // namespace

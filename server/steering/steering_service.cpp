@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <set>
 
 #include "halfturn/v1/steering.grpc.pb.h"
 #include "pipeline/io/event_log.h"
 #include "pipeline/steering/monitor_stage.h"
+#include "server/log.h"
 #include "server/rpc/serving.h"
+#include "server/state/formats.h"
 #include "server/steering/messages.h"
 #include "server/steering/services.h"
 
@@ -26,10 +29,29 @@ v1::WatchEventsResponse gap(std::uint64_t resume, std::uint64_t count, std::stri
   return response;
 }
 
+/// Returns their names.
+std::set<std::string> restore_monitors(StateFolder& state, MonitorStage& monitors) {
+  std::set<std::string> names;
+  state.restore(kMonitorsFile, [&](std::filesystem::path const& path) {
+    for (MonitorSpec const& spec : read_saved_monitors(path)) {
+      monitors.add(spec);
+      names.insert(spec.name);
+      log(Severity::kInfo, "restored the monitor " + spec.name);
+    }
+  });
+  return names;
+}
+
 class Service final : public v1::SteeringService::Service {
  public:
-  Service(MonitorStage& monitors, EventLog const& log, Recorder const* recorder, Streams& streams)
-      : monitors_(monitors), log_(log), recorder_(recorder), streams_(streams) {}
+  Service(MonitorStage& monitors, EventLog const& log, Recorder const* recorder, Streams& streams,
+          StateFolder& state)
+      : monitors_(monitors),
+        log_(log),
+        recorder_(recorder),
+        streams_(streams),
+        restored_(restore_monitors(state, monitors)),
+        keeper_(state, kMonitorsFile, [this] { return monitors_contents(monitors_.statuses()); }) {}
 
   grpc::Status CreateMonitor(grpc::ServerContext* context, v1::CreateMonitorRequest const* request,
                              v1::CreateMonitorResponse* response) override {
@@ -37,8 +59,9 @@ class Service final : public v1::SteeringService::Service {
       MonitorSpec const spec = from_proto(request->monitor());
       if (spec.capture) require_recorder(recorder_);
       response->set_next_event(log_.next_number());
-      *response->mutable_monitor() = to_proto(monitors_.add(spec));
+      *response->mutable_monitor() = add(spec);
       log_action(*context, "added the monitor " + spec.name);
+      keeper_.sync();
     });
   }
 
@@ -52,8 +75,13 @@ class Service final : public v1::SteeringService::Service {
   grpc::Status DeleteMonitor(grpc::ServerContext* context, v1::DeleteMonitorRequest const* request,
                              v1::DeleteMonitorResponse*) override {
     return answer([&] {
-      monitors_.remove(request->name());
+      {
+        std::scoped_lock const lock(mutex_);
+        monitors_.remove(request->name());
+        restored_.erase(request->name());
+      }
       log_action(*context, "removed the monitor " + request->name());
+      keeper_.sync();
     });
   }
 
@@ -117,6 +145,22 @@ class Service final : public v1::SteeringService::Service {
   }
 
  private:
+  /// A controller that adds its monitor again after a restart takes over the restored one.
+  v1::MonitorStatus add(MonitorSpec const& spec) {
+    validate(spec);
+    std::scoped_lock const lock(mutex_);
+    if (restored_.erase(spec.name) > 0) {
+      std::string const wanted =
+          to_proto(MonitorStatus{.spec = spec}).monitor().SerializeAsString();
+      for (MonitorStatus const& status : monitors_.statuses()) {
+        v1::MonitorStatus message = to_proto(status);
+        if (message.monitor().SerializeAsString() == wanted) return message;
+      }
+      monitors_.remove(spec.name);
+    }
+    return to_proto(monitors_.add(spec));
+  }
+
   void require_monitor(std::string const& name) const {
     if (std::ranges::none_of(monitors_.statuses(), [&](MonitorStatus const& status) {
           return status.spec.name == name;
@@ -129,13 +173,17 @@ class Service final : public v1::SteeringService::Service {
   EventLog const& log_;
   Recorder const* recorder_;
   Streams& streams_;
+  std::mutex mutex_;
+  std::set<std::string> restored_;  ///< The monitors that nobody has added since the restart.
+  StateFolder::Keeper keeper_;
 };
 
 }  // namespace
 
 std::unique_ptr<grpc::Service> make_steering_service(MonitorStage& monitors, EventLog const& log,
-                                                     Recorder const* recorder, Streams& streams) {
-  return std::make_unique<Service>(monitors, log, recorder, streams);
+                                                     Recorder const* recorder, Streams& streams,
+                                                     StateFolder& state) {
+  return std::make_unique<Service>(monitors, log, recorder, streams, state);
 }
 
 }  // namespace halfturn::server

@@ -1,0 +1,43 @@
+#pragma once
+
+// The three files of the state folder, which docs/reliability.md describes. Reading throws where a
+// file is damaged or of a later version.
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "pipeline/steering/monitor.h"
+#include "server/state/state_folder.h"
+
+namespace halfturn {
+class Engine;
+class Recorder;
+struct MonitorStatus;
+struct Revision;
+struct Settings;
+}  // namespace halfturn
+
+namespace halfturn::server {
+
+inline constexpr char const* kSettingsFile = "settings.json";
+inline constexpr char const* kMonitorsFile = "monitors.json";
+inline constexpr char const* kReferencesFile = "references.bin";
+
+/// `started` are the settings that this process's flags make.
+StateContents settings_contents(Revision const& now, Settings const& started,
+                                StateOptions const& options);
+
+/// The saved settings, but for those whose flags are not as they were when the file was written.
+Revision read_saved_settings(std::filesystem::path const& path, Settings const& started,
+                             StateOptions const& options);
+
+StateContents monitors_contents(std::vector<MonitorStatus> const& monitors);
+std::vector<MonitorSpec> read_saved_monitors(std::filesystem::path const& path);
+
+/// Nothing unless the recorder's latest darks and flats are new, and the engine has taken them into
+/// use.
+std::optional<StateContents> references_contents(Recorder const& recorder, Engine const& engine);
+void restore_references(std::filesystem::path const& path, Engine& engine);
+
+}  // namespace halfturn::server
