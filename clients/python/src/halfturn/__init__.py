@@ -11,6 +11,7 @@ from .errors import (
     CancelledError,
     HalfturnError,
     InvalidArgumentError,
+    NotAllowedError,
     NotFoundError,
     NotReadyError,
     ResourceExhaustedError,
@@ -25,6 +26,7 @@ from .offline import reconstruct
 from .pictures import Picture, picture
 from .publisher import Publisher
 from .results import Array, AxisEstimate, Job, Provenance, Recording, Snapshot
+from .security import Credentials
 from .settings import SettingDescription, Settings
 from .status import Labelling, Status
 from .steering import (
@@ -52,6 +54,7 @@ __all__ = [
     "CancelledError",
     "Capture",
     "Client",
+    "Credentials",
     "Cylinder",
     "DemoMicroscope",
     "Event",
@@ -65,6 +68,7 @@ __all__ = [
     "Monitor",
     "MonitorOptions",
     "MonitorStatus",
+    "NotAllowedError",
     "NotFoundError",
     "NotReadyError",
     "Picture",

@@ -19,6 +19,7 @@ from .errors import (
     UnsupportedError,
     error_for,
 )
+from .security import Credentials, read_tls, read_token
 
 _CALL_SECONDS = 60
 _REFLECTION_SECONDS = 10
@@ -43,13 +44,16 @@ _CHANNEL_OPTIONS = (
 class Connection:
     """Any thread may use it. A call ends when the scope that made it is cancelled."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, credentials: Credentials) -> None:
         # gRPC would take a lone host to mean port 443.
         match = re.fullmatch(r"[^/]+:(\d+)", address)
         if not match or not 0 < int(match[1]) < 65536:
             raise InvalidArgumentError(f"a daemon's address must be HOST:PORT, not {address!r}")
         self.address = address
-        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._tls = read_tls(credentials)
+        token = read_token(credentials)
+        self._metadata = [("authorization", f"Bearer {token}")] if token else None
+        self._channel = self._open()
         self._methods: dict[str, Method] = {}
         self._closed = False
 
@@ -72,6 +76,12 @@ class Connection:
     def forget_methods(self) -> None:
         """For when the daemon may have been replaced by another version."""
         self._methods = {}
+
+    def _open(self) -> Any:
+        if self._tls is None:
+            return grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
+        tls = grpc.ssl_channel_credentials(*self._tls)
+        return grpc.secure_channel(self.address, tls, _CHANNEL_OPTIONS)
 
     def _method(self, name: str) -> Method:
         methods = self._methods
@@ -133,7 +143,7 @@ class Connection:
         scope, channel = current_scope(), self._channel
         scope.check()
         with self._translating(channel):
-            call = channel.unary_stream(path)(request, timeout=timeout)
+            call = channel.unary_stream(path)(request, timeout=timeout, metadata=self._metadata)
             try:
                 with scope.on_cancel(call.cancel):
                     yield from call
@@ -162,8 +172,17 @@ class Connection:
             return error
         if channel is self._channel:
             # A failed channel would refuse calls for a while after the daemon is back.
-            self._channel = grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
+            self._channel = self._open()
             self.forget_methods()
         if details.startswith("failed to connect"):
-            return UnavailableError(f"no halfturn daemon answers at {self.address}")
+            hint = self._hint(details)
+            return UnavailableError(f"no halfturn daemon answers at {self.address}{hint}")
         return UnavailableError(f"the daemon at {self.address} is not available: {details}")
+
+    def _hint(self, details: str) -> str:
+        """gRPC words a refused handshake as it does a closed port, but for the error it quotes."""
+        if "connect to remote host" in details:
+            return ""
+        if self._tls is None:
+            return " without TLS (tls_ca turns it on)"
+        return f" with these TLS certificates: {details}"

@@ -6,10 +6,11 @@ event loop, and a client belongs to no one loop. Cancelling a task cancels its c
 
 import functools
 from collections.abc import Callable, Coroutine, Generator
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from ._scope import in_thread
 from .client import Client
+from .security import Credentials
 from .stream import Stream
 
 P = ParamSpec("P")
@@ -47,9 +48,11 @@ class AsyncClient:
     A stream opens in the background; `async with` waits until the daemon has accepted it.
     """
 
-    def __init__(self, address: str | None = None, *, wait: float = 0) -> None:
+    def __init__(
+        self, address: str | None = None, *, wait: float = 0, **credentials: Unpack[Credentials]
+    ) -> None:
         """`await` and `async with` find out whether the daemon is there."""
-        self._client = _Unwaiting(address)
+        self._client = _Unwaiting(address, **credentials)
         self._wait = wait
 
     @property
@@ -121,6 +124,8 @@ class AsyncClient:
     recordings = _call(Client.recordings)
 
 
-def connect(address: str | None = None, *, wait: float = 0) -> AsyncClient:
+def connect(
+    address: str | None = None, *, wait: float = 0, **credentials: Unpack[Credentials]
+) -> AsyncClient:
     """As `halfturn.connect`. Use `await connect()` or `async with connect() as daemon`."""
-    return AsyncClient(address, wait=wait)
+    return AsyncClient(address, wait=wait, **credentials)

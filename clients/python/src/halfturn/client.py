@@ -22,6 +22,7 @@ from .errors import InvalidArgumentError, NotReadyError, TimedOutError, Unavaila
 from .geometry import BoxLike, Extent, Plane, to_box
 from .methods import SolverOptions, flat_origins, solver_spec
 from .results import Array, AxisEstimate, Job, Recording, Snapshot
+from .security import Credentials
 from .settings import SettingDescription, Settings, SettingValue
 from .status import Labelling, Status
 from .steering import Event, MonitorOptions, MonitorStatus, Sample
@@ -35,12 +36,14 @@ DEFAULT_ADDRESS = "127.0.0.1:7180"
 _POLL_SECONDS = 0.02
 
 
-def connect(address: str | None = None, *, wait: float = 0) -> "Client":
+def connect(
+    address: str | None = None, *, wait: float = 0, **credentials: Unpack[Credentials]
+) -> "Client":
     """A client of the daemon at HOST:PORT: by default $HALFTURN_SERVER, or else 127.0.0.1:7180.
 
     Raises `UnavailableError` if none answers, after trying for `wait` seconds.
     """
-    client = Client(address)
+    client = Client(address, **credentials)
     client._reach(wait)
     return client
 
@@ -48,10 +51,10 @@ def connect(address: str | None = None, *, wait: float = 0) -> "Client":
 class Client:
     """One daemon. Any thread may use it, and it stays usable when the daemon restarts."""
 
-    def __init__(self, address: str | None = None) -> None:
+    def __init__(self, address: str | None = None, **credentials: Unpack[Credentials]) -> None:
         """Unlike `connect`, does not find out whether the daemon is there."""
         address = address or os.environ.get("HALFTURN_SERVER") or DEFAULT_ADDRESS
-        self._connection = Connection(address)
+        self._connection = Connection(address, credentials)
         self._streams: weakref.WeakSet[Any] = weakref.WeakSet()
 
     @property

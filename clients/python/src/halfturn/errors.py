@@ -33,6 +33,10 @@ class UnavailableError(HalfturnError, ConnectionError):
     """No daemon answers, or it went away during the call."""
 
 
+class NotAllowedError(HalfturnError):
+    """The daemon needs a token, does not know this one, or lets it only read."""
+
+
 class UnsupportedError(HalfturnError):
     """The server is an older halfturn, or none at all."""
 
@@ -47,10 +51,12 @@ _BY_CODE: dict[int, type[HalfturnError]] = {
     4: TimedOutError,
     5: NotFoundError,
     6: AlreadyExistsError,
+    7: NotAllowedError,
     8: ResourceExhaustedError,
     9: NotReadyError,
     12: UnsupportedError,
     14: UnavailableError,
+    16: NotAllowedError,
 }
 
 

@@ -80,7 +80,7 @@ class LocalDaemon(Client):
         except BaseException:
             self._stop()
             raise
-        super().__init__(address)
+        super().__init__(address, token="", tls_ca="", client_cert="", client_key="")
 
     def close(self) -> None:
         """Stops the daemon."""

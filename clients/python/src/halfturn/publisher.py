@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 import time
 import weakref
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._convert import as_vectors
 from .errors import CancelledError, InvalidArgumentError, TimedOutError
+from .security import FilePath, secure_with_curve
 
 _WIRE_TYPES = ("uint8", "uint16", "uint32", "float32")
 
@@ -70,12 +73,17 @@ class Publisher:
         bind: bool = True,
         lossless: bool = True,
         timeout: float | None = 30,
+        curve_key: FilePath | None = None,
+        curve_peer: FilePath | Sequence[FilePath] = (),
     ) -> None:
         """`endpoint` is tcp://ADDRESS:PORT (port 0 picks a free one) or ipc://PATH.
 
         "push" is for a daemon with `--socket pull`, and `bind=False` for one with `--source-bind`.
         A `lossless` publisher waits up to `timeout` seconds for a daemon that is absent or slow.
         Any other never waits, and the daemon counts what it did not get as missing.
+
+        `curve_key` and `curve_peer` encrypt the frames. They are files from `halfturn keygen`: this
+        end's secret key, and the public keys of the daemons that may receive.
         """
         if socket not in ("pub", "push"):
             raise InvalidArgumentError(f"socket must be pub or push, not {socket!r}")
@@ -99,9 +107,12 @@ class Publisher:
             self._socket.setsockopt(zmq.XPUB_NODROP, lossless)
         else:
             self._socket.setsockopt(zmq.IMMEDIATE, True)
+        peers = [curve_peer] if isinstance(curve_peer, str | os.PathLike) else curve_peer
         try:
+            if curve_key is not None or peers:
+                secure_with_curve(self._socket, bind, curve_key, peers)
             (self._socket.bind if bind else self._socket.connect)(endpoint)
-        except zmq.ZMQError as error:
+        except (zmq.ZMQError, InvalidArgumentError) as error:
             self.close(discard=True)
             raise InvalidArgumentError(f"cannot publish on {endpoint}: {error}") from None
         self.endpoint = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)

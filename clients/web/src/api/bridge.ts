@@ -16,7 +16,13 @@ const RECONNECT_MS = 700;
 /** The status comes several times a second, so this much silence is a dead line. */
 const SILENT_SECONDS = 10;
 
-export const Code = { cancelled: 1, unimplemented: 12, unavailable: 14 } as const;
+export const Code = {
+  cancelled: 1,
+  permissionDenied: 7,
+  unimplemented: 12,
+  unavailable: 14,
+  unauthenticated: 16,
+} as const;
 
 /** A call that failed. The message is the daemon's, and is meant for users. */
 export class RpcError extends Error {
@@ -29,6 +35,20 @@ export class RpcError extends Error {
 }
 
 export const connected = signal(false);
+
+/** Why the daemon last refused this page's token, or its lack of one. */
+export const refusal = signal("");
+
+/** Lasts as long as the tab. Unlike a cookie, it does not reach the host's other ports. */
+const TOKEN_KEY = "halfturn-token";
+let token = sessionStorage.getItem(TOKEN_KEY) ?? "";
+
+export function signIn(entered: string): void {
+  sessionStorage.setItem(TOKEN_KEY, (token = entered));
+  refusal.value = "";
+  // Ends the calls that were made with the last token, and has the page begin them again.
+  socket?.close();
+}
 
 type Content = BridgeResponse["content"];
 const receivers = new Map<number, (content: Content | RpcError) => void>();
@@ -102,7 +122,8 @@ export async function* stream<In extends DescMessage, Out extends DescMessage>(
   });
   abort?.addEventListener("abort", onAbort);
   try {
-    send({ call, action: { case: "start", value: { method: path, request: bytes, credit } } });
+    const start = { method: path, request: bytes, credit, token };
+    send({ call, action: { case: "start", value: start } });
     for (;;) {
       if (abort?.aborted) throw new RpcError(Code.cancelled, "cancelled");
       const next = inbox.shift();
@@ -111,7 +132,10 @@ export async function* stream<In extends DescMessage, Out extends DescMessage>(
       } else if (next instanceof RpcError) {
         throw next;
       } else if (next.case === "end") {
-        if (next.value.code) throw new RpcError(next.value.code, next.value.message);
+        const { code, message } = next.value;
+        const refused = code === Code.unauthenticated || code === Code.permissionDenied;
+        if (refused && start.token === token) refusal.value = message;
+        if (code) throw new RpcError(code, message);
         return;
       } else if (next.case === "response") {
         yield fromBinary<Out>(method.output, next.value);

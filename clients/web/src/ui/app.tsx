@@ -8,6 +8,7 @@ import { MonitorsSection } from "./monitors_section";
 import { FramePane, SinogramPane } from "./raw_panes";
 import { ScenePane } from "./scene_pane";
 import { SettingsSection } from "./settings_section";
+import { SignIn } from "./sign_in";
 import { enlarged, SlicePanes } from "./slice_pane";
 import { StatusBar, Toast, Warnings } from "./status_bar";
 import { SweepPane } from "./sweep_pane";
@@ -36,6 +37,7 @@ export function App(): JSX.Element {
         <SettingsSection />
       </aside>
       <Toast />
+      <SignIn />
     </div>
   );
 }
