@@ -10,6 +10,7 @@ set(HALFTURN_WERROR OFF CACHE STRING
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Toolchain)
+include(Sanitize)
 include(Components)
 
 add_subdirectory(pipeline)

@@ -13,6 +13,7 @@ function(halfturn_library name)
     target_compile_options(halfturn_${name} PRIVATE
       "$<$<NOT:$<CONFIG:Debug>>:-O3;-fno-math-errno;-fno-trapping-math>")
   endif()
+  halfturn_sanitize(halfturn_${name} -O1)
 endfunction()
 
 # halfturn_test(NAME libs...)
@@ -23,6 +24,7 @@ function(halfturn_test name)
   target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${name}_test PRIVATE -O0) # Halves the time that GoogleTest's macros take.
+  halfturn_sanitize(${name}_test)
   set_target_properties(${name}_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1
