@@ -26,7 +26,8 @@ os.environ.pop("HALFTURN_SERVER", None)
 class Lab:
     """Starts processes and sockets, and winds them all up. A daemon must then stop cleanly."""
 
-    def __init__(self, stack):
+    def __init__(self, stack, quiet=False):
+        self._quiet = quiet
         self._stack = stack
         # The path of an IPC socket must be short, which pytest's folders are not.
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="halfturn-")))
@@ -43,7 +44,7 @@ class Lab:
         """`halfturn serve` on free ports. The flags must name its sources."""
         ports = ("--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
         process = self.spawn("serve", *ports, "--backend", BACKEND, *flags, **options)
-        addresses = process.expect(r"serving gRPC on (\S+) and HTTP on http://(\S+)/").groups()
+        addresses = process.expect(r"serving gRPC on (\S+) and HTTP on https?://(\S+)/").groups()
         daemon = Daemon(process, *addresses)
         self._stack.callback(self._wind_up, daemon)
         return daemon
@@ -55,12 +56,12 @@ class Lab:
         daemon.detector = detector
         return daemon
 
-    @staticmethod
-    def _wind_up(daemon):
+    def _wind_up(self, daemon):
         daemon.channel.close()
         # A test that has ended its daemon has looked at the exit status itself.
         status = 0 if daemon.process.popen.returncode is not None else daemon.process.stop()
-        print(daemon.process.output)
+        if status != 0 or not self._quiet:
+            print(daemon.process.output)
         assert status == 0
 
 

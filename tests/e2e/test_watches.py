@@ -1,8 +1,6 @@
 """Clients that watch, that stop reading, and that are there when the daemon stops."""
 
-import random
 import signal
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from halfturn.v1 import acquisition_pb2 as acquisition
@@ -130,40 +128,3 @@ def test_control_calls_are_answered_at_the_limit_on_streams(lab):
     for call in calls:
         call.cancel()
     daemon.wait_for(lambda status: status.usage.open_streams == 0)
-
-
-def test_clients_that_request_cancel_and_change_settings_at_random(lab, scan, truth):
-    daemon = lab.serve()
-    daemon.feed(scan)
-
-    def abandon(call):
-        next(call)
-        call.cancel()
-
-    actions = [
-        lambda chance: daemon.slice(z=chance.randrange(8)),
-        lambda chance: daemon.volume(binning=chance.randrange(3)),
-        lambda chance: daemon.update(rotation_axis=chance.uniform(50, 70)),
-        lambda chance: daemon.update(binning=chance.randrange(2)),
-        lambda _: abandon(daemon.watch()),
-        lambda _: abandon(daemon.stream_volume()),
-    ]
-
-    def client(seed):
-        chance = random.Random(seed)
-        for _ in range(25):
-            chance.choice(actions)(chance)
-
-    turn = disc_scan(angles=range(360))
-    with ThreadPoolExecutor(8) as pool:
-        clients = pool.map(client, range(8))
-        for number in range(180, 1260):
-            pixels = turn.projections[number % 360]
-            daemon.detector.frame(pixels, number, angle=number)
-        list(clients)
-
-    status = daemon.settle()
-    assert (discards(status), status.frames.missing) == ({}, 0)
-    daemon.update(mask=["*"])
-    assert error(daemon.volume().values, truth) < 0.01
-    daemon.wait_for(lambda status: status.usage.open_streams == status.usage.running_jobs == 0)

@@ -19,11 +19,13 @@ namespace {
 struct Backlog {
   std::shared_ptr<std::recursive_mutex> mutex;
   std::unique_ptr<Queue> runner;
+  Trouble trouble;
   std::deque<std::function<void(Queue&)>> pending;
   std::uint64_t queued = 0;
   std::atomic<std::uint64_t> done = 0;
 
   void run_until(std::uint64_t count) {
+    trouble(DeviceUse::kWait);
     while (done < count) {
       std::scoped_lock const lock(*mutex);
       if (done >= count) return;
@@ -60,7 +62,9 @@ class DeferredFence final : public Fence::State {
 
 class DeferredQueue final : public Queue {
  public:
-  DeferredQueue(std::shared_ptr<std::recursive_mutex> mutex, std::unique_ptr<Queue> runner) {
+  DeferredQueue(std::shared_ptr<std::recursive_mutex> mutex, std::unique_ptr<Queue> runner,
+                Trouble trouble) {
+    backlog_->trouble = std::move(trouble);
     backlog_->mutex = std::move(mutex);
     backlog_->runner = std::move(runner);
   }
@@ -124,6 +128,7 @@ class DeferredQueue final : public Queue {
 
  private:
   void defer(std::function<void(Queue&)> operation) {
+    backlog_->trouble(DeviceUse::kEnqueue);
     std::scoped_lock const lock(*backlog_->mutex);
     backlog_->pending.push_back(std::move(operation));
     ++backlog_->queued;
@@ -134,8 +139,8 @@ class DeferredQueue final : public Queue {
 
 class DeferredBackend final : public Backend {
  public:
-  explicit DeferredBackend(BackendOptions const& options)
-      : cpu_(make_cpu_backend(options)), info_(cpu_->info()) {
+  DeferredBackend(BackendOptions const& options, Trouble trouble)
+      : trouble_(std::move(trouble)), cpu_(make_cpu_backend(options)), info_(cpu_->info()) {
     info_.name = "deferred";
     info_.cache_bytes = 1 << 16;  // Small frames then take several passes, as large ones do.
   }
@@ -145,6 +150,7 @@ class DeferredBackend final : public Backend {
 
   Buffer allocate(std::size_t bytes, Memory memory) override {
     if (bytes == 0) return {};
+    trouble_(DeviceUse::kAllocate);
     auto owner = std::make_shared<Buffer>(cpu_->allocate(bytes, memory));
     std::memset(owner->data(), 0xFF, bytes);
     return {owner->data(), bytes, [owner](std::byte* data) {
@@ -154,12 +160,13 @@ class DeferredBackend final : public Backend {
   }
 
   std::unique_ptr<Queue> make_queue(Priority priority) override {
-    return std::make_unique<DeferredQueue>(mutex_, cpu_->make_queue(priority));
+    return std::make_unique<DeferredQueue>(mutex_, cpu_->make_queue(priority), trouble_);
   }
 
   std::size_t fft_work_bytes(FftShape const&) const override { return 0; }
 
  private:
+  Trouble trouble_;
   std::shared_ptr<Backend> cpu_;
   BackendInfo info_;
   std::shared_ptr<std::recursive_mutex> mutex_ = std::make_shared<std::recursive_mutex>();
@@ -167,8 +174,8 @@ class DeferredBackend final : public Backend {
 
 }  // namespace
 
-std::shared_ptr<Backend> make_deferred_backend(BackendOptions const& options) {
-  return std::make_shared<DeferredBackend>(options);
+std::unique_ptr<Backend> make_deferred_backend(BackendOptions const& options, Trouble trouble) {
+  return std::make_unique<DeferredBackend>(options, std::move(trouble));
 }
 
 }  // namespace halfturn::testing

@@ -82,12 +82,13 @@ def refused(code, call, *args, **kwargs):
 
 
 class Daemon:
-    def __init__(self, process, address, http_address):
+    def __init__(self, process, address, http_address, own_connection=False):
         self.process = process
         self.address = address
         self.http_address = http_address
         self.detector = None
-        self.channel = grpc.insecure_channel(address)
+        options = [("grpc.use_local_subchannel_pool", 1)] if own_connection else None
+        self.channel = grpc.insecure_channel(address, options)
         self.acquisition = acquisition_pb2_grpc.AcquisitionServiceStub(self.channel)
         self.reconstruction = reconstruction_pb2_grpc.ReconstructionServiceStub(self.channel)
 

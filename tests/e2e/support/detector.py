@@ -46,20 +46,20 @@ def disc_scan(rows=16, columns=128, angles=range(180), axis=None, dtype="uint16"
 class Detector:
     """Deals its messages to its sockets in turn, and loses none. `sent` counts them."""
 
-    def __init__(self, endpoints=("tcp://127.0.0.1:*",), socket="sub", bind=True):
-        """`socket` is the receiver's kind."""
+    def __init__(self, endpoints=("tcp://127.0.0.1:*",), socket="sub", bind=True, queue=0):
+        """`socket` is the receiver's kind. A `queue` of so many messages can lose some."""
         self.sent = 0
         self.endpoints = []
         self._context = zmq.Context()
-        self._sockets = []
+        self.sockets = []
         for endpoint in endpoints:
             sender = self._context.socket(zmq.XPUB if socket == "sub" else zmq.PUSH)
-            sender.sndhwm = 0
+            sender.sndhwm = queue
             sender.sndtimeo = sender.rcvtimeo = PATIENCE * 1000
             (sender.bind if bind else sender.connect)(endpoint)
-            self._sockets.append(sender)
+            self.sockets.append(sender)
             self.endpoints.append(sender.last_endpoint.decode())
-        self._unsubscribed = list(self._sockets) if socket == "sub" else []
+        self._unsubscribed = list(self.sockets) if socket == "sub" else []
 
     def close(self):
         self._context.destroy(linger=0)
@@ -69,7 +69,7 @@ class Detector:
         while self._unsubscribed:
             assert self._unsubscribed.pop().recv()[:1] == b"\x01"
         parts = [json.dumps(part).encode() if isinstance(part, dict) else part for part in parts]
-        self._sockets[self.sent % len(self._sockets)].send_multipart(parts)
+        self.sockets[self.sent % len(self.sockets)].send_multipart(parts)
         self.sent += counted
 
     def frame(self, pixels, number, **keys):

@@ -1,0 +1,2 @@
+add_library(halfturn_faulty MODULE faulty_backend.cpp)
+target_link_libraries(halfturn_faulty PRIVATE halfturn_test_support)
