@@ -71,6 +71,7 @@ class Daemon::Parts {
     if (options.arrange_sources) options.arrange_sources(sources);
     features = make_features({engine, data_dir, streams, status, state}, options);
     intake.emplace(engine, options.intake, options.engine.reorder_horizon);
+    keep_stated_settings();
     for (auto& source : sources) source = intake->attach(std::move(source));
     features.push_back(make_labelling_service(*intake));
     std::vector<grpc::Service*> services;
@@ -89,6 +90,7 @@ class Daemon::Parts {
   Engine engine;
   Streams streams;
   std::optional<Intake> intake;
+  std::optional<StateFolder::Keeper> stated_keeper;
   std::vector<std::unique_ptr<FrameSource>> sources;
   std::vector<std::unique_ptr<Feature>> features;
   StatusReader status{engine, data_dir, streams, sources, features};
@@ -97,6 +99,15 @@ class Daemon::Parts {
   std::optional<HttpServer> http;
 
  private:
+  void keep_stated_settings() {
+    StatedSettings& stated = intake->stated_settings();
+    state.restore(kStatedFile, [&](std::filesystem::path const& path) {
+      stated.resume(read_saved_stated(path, state.options()));
+    });
+    stated_keeper.emplace(state, kStatedFile,
+                          [&stated] { return stated_contents(stated.adopted()); });
+  }
+
   HttpResponse refuse(HttpRequest const& request, int code, std::string const& reason) {
     access.log_refusal(request.path, request.caller(), reason);
     HttpResponse response{.status = code, .body = reason + "\n"};

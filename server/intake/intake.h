@@ -22,6 +22,7 @@ class Intake {
   std::unique_ptr<FrameSource> attach(std::unique_ptr<FrameSource> source);
 
   Labeller& labeller() { return labeller_; }
+  StatedSettings& stated_settings() { return settings_; }
   std::vector<std::string> warnings() const;
 
  private:

@@ -40,4 +40,14 @@ void StatedSettings::adopt(Values const& stated) {
   if (news && !stated.empty()) log(Severity::kInfo, "the stream states" + report);
 }
 
+std::map<std::string, std::string> StatedSettings::adopted() const {
+  std::scoped_lock const lock(mutex_);
+  return adopted_;
+}
+
+void StatedSettings::resume(std::map<std::string, std::string> adopted) {
+  std::scoped_lock const lock(mutex_);
+  adopted_ = std::move(adopted);
+}
+
 }  // namespace halfturn::server

@@ -25,12 +25,17 @@ class StatedSettings {
   /// What an earlier scan stated, and this one does not, returns to its default.
   void adopt(Values const& stated);
 
+  /// The settings that have a stream's value, as the table prints them.
+  std::map<std::string, std::string> adopted() const;
+  /// Takes over what an earlier process adopted, which would otherwise pass for the user's.
+  void resume(std::map<std::string, std::string> adopted);
+
   /// Why the last ones could not be adopted, or nothing.
   std::string problem() const { return problem_.text(); }
 
  private:
   Engine& engine_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   Values last_;
   std::map<std::string, std::string> adopted_;  ///< As the table prints them.
   Problem problem_;

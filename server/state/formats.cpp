@@ -96,6 +96,18 @@ Revision read_saved_settings(std::filesystem::path const& path, Settings const& 
   return {json.at("revision").get<std::uint64_t>() + (settings == saved ? 0 : 1), settings};
 }
 
+StateContents stated_contents(Texts const& adopted) {
+  return {Json{{"version", kVersion}, {"settings", adopted}}.dump(2) + "\n"};
+}
+
+Texts read_saved_stated(std::filesystem::path const& path, StateOptions const& options) {
+  auto adopted = read_json(path).at("settings").get<Texts>();
+  std::erase_if(adopted, [&](auto const& entry) {
+    return options.given_settings.contains(std::string(find_setting(entry.first).name));
+  });
+  return adopted;
+}
+
 StateContents monitors_contents(std::vector<MonitorStatus> const& monitors) {
   google::protobuf::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;

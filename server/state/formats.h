@@ -1,6 +1,6 @@
 #pragma once
 
-// The three files of the state folder, which docs/reliability.md describes. Reading throws where a
+// The files of the state folder, which docs/reliability.md describes. Reading throws where a
 // file is damaged or of a later version.
 
 #include <filesystem>
@@ -21,6 +21,7 @@ struct Settings;
 namespace halfturn::server {
 
 inline constexpr char const* kSettingsFile = "settings.json";
+inline constexpr char const* kStatedFile = "stated.json";
 inline constexpr char const* kMonitorsFile = "monitors.json";
 inline constexpr char const* kReferencesFile = "references.bin";
 
@@ -31,6 +32,11 @@ StateContents settings_contents(Revision const& now, Settings const& started,
 /// The saved settings, but for those whose flags are not as they were when the file was written.
 Revision read_saved_settings(std::filesystem::path const& path, Settings const& started,
                              StateOptions const& options);
+
+/// Which of the settings a stream stated. Those that flags give are the user's, and are not read.
+StateContents stated_contents(std::map<std::string, std::string> const& adopted);
+std::map<std::string, std::string> read_saved_stated(std::filesystem::path const& path,
+                                                     StateOptions const& options);
 
 StateContents monitors_contents(std::vector<MonitorStatus> const& monitors);
 std::vector<MonitorSpec> read_saved_monitors(std::filesystem::path const& path);

@@ -128,6 +128,15 @@ def test_restored_references_give_way_and_unusable_ones_are_not_saved(lab, scan)
     assert "waiting for references: 0 darks and 0 flats" in daemon.settle().not_ready
 
 
+def test_what_a_stream_stated_comes_back_and_still_follows_the_stream(lab):
+    for size in (2, 3):
+        daemon = lab.serve("--data-dir", lab.folder)
+        assert daemon.status().settings.pixel_size == (0 if size == 2 else 2)
+        daemon.detector.message({"htype": "halfturn-start-1.0", "pixel_size": size}, counted=False)
+        daemon.wait_for(lambda status, size=size: status.settings.pixel_size == size)
+        assert daemon.process.stop() == 0
+
+
 def test_a_controller_may_add_its_monitor_again_once(lab):
     daemon = lab.serve("--data-dir", lab.folder)
     for name in ("same", "changed"):
