@@ -16,7 +16,7 @@ async function downloaded(viewer: Viewer, click: () => Promise<void>) {
 }
 
 test("saved slices and volumes are those of the command line", async ({ lab, viewer }) => {
-  await lab.serve(`--data-dir ${lab.folder}/data`);
+  await lab.serve(`--data-dir ${lab.folder}/data --pixel-size 0.65`);
   await lab.scan("--rows 40 --columns 97 --phantom still");
   await viewer.openWithPictures();
   await lab.cli(`volume --output ${lab.folder}/volume.h5`);
@@ -37,6 +37,12 @@ for got, want in zip([stored, *map(tifffile.imread, sys.argv[3:])], wanted, stri
     print(got.shape == want.shape and numpy.linalg.norm(got - want) < 0.02 * numpy.linalg.norm(want))`;
   const files = [`${lab.folder}/volume.h5`, `${lab.folder}/data/${stored}`, stack, ...slices];
   expect(python(script, ...files).split("\n")).toEqual(Array(5).fill("True"));
+
+  const scale = `
+file = tifffile.TiffFile(sys.argv[1])
+pixels, length = file.pages[0].tags["XResolution"].value
+print(round(length / pixels, 6), file.imagej_metadata["spacing"], file.imagej_metadata["unit"])`;
+  expect(python(scale, stack)).toBe("0.65 0.65 micron");
 });
 
 test("Record writes the frames that come while it runs", async ({ lab, viewer }) => {

@@ -79,7 +79,8 @@ export function downloadSlice(cut: Cut): Promise<void> {
     const slice = { place, encoding: { dataType: DataType.FLOAT32 } };
     const chunks = stream(ReconstructionService.method.reconstructSlice, { slice }, { abort });
     const image = await firstArray(chunks, progress);
-    return download("slice", tiff(image.values, image.shape));
+    const voxelUm = image.header.provenance?.voxelSize ?? 0;
+    return download("slice", tiff(image.values, image.shape, voxelUm));
   });
 }
 
@@ -95,7 +96,8 @@ export function downloadVolume(): Promise<void> {
     const { reconstructVolume } = ReconstructionService.method;
     const chunks = stream(reconstructVolume, request, { abort, credit: 8 });
     const volume = await firstArray(chunks, progress);
-    return download("volume", tiff(volume.values, volume.shape));
+    const voxelUm = volume.header.provenance?.voxelSize ?? 0;
+    return download("volume", tiff(volume.values, volume.shape, voxelUm));
   });
 }
 
