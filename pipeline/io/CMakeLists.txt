@@ -4,4 +4,4 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBDEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 halfturn_library(io NUMERIC PUBLIC halfturn_frame halfturn_geometry
-  PRIVATE HDF5::HDF5 TIFF::TIFF PkgConfig::LIBDEFLATE nlohmann_json::nlohmann_json)
+  PRIVATE halfturn_wire HDF5::HDF5 TIFF::TIFF PkgConfig::LIBDEFLATE nlohmann_json::nlohmann_json)

@@ -1,31 +1,13 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "pipeline/core/error.h"
 #include "pipeline/io/hdf5_checks.h"
-#include "pipeline/io/hdf5_stack.h"
 #include "pipeline/io/layouts.h"
 #include "pipeline/io/quantities.h"
 
 namespace halfturn {
 namespace {
-
-using Stack = std::shared_ptr<FrameStack const>;
-
-/// Null where the dataset is absent or empty.
-Stack open_stack(hdf5::Id file, std::string const& path) {
-  hdf5::Handle dataset = hdf5::open_linked_dataset(file, path);
-  if (!dataset || std::ranges::count(hdf5::shape_of(dataset.id()), 0U) > 0) return nullptr;
-  std::string const axes = hdf5::text_attribute(dataset.id(), "axes").value_or("");
-  if (axes == "z:y:x") {
-    fail(ErrorCode::kInvalidArgument, "{} is a reconstructed volume, not projections", path);
-  }
-  if (axes.starts_with("x:") || axes.find(":x:") != std::string::npos) {
-    fail(ErrorCode::kInvalidArgument,
-         "{} has the axes {}, but only theta:y:x and y:theta:x are read", path, axes);
-  }
-  return make_hdf5_stack(std::move(dataset),
-                         axes.starts_with("y:") ? StackOrder::kSinograms : StackOrder::kFrames);
-}
 
 /// One frame of zeros stands for references that were not taken.
 bool is_placeholder(FrameStack const& stack) {
@@ -40,7 +22,7 @@ bool is_placeholder(FrameStack const& stack) {
 void add_references(hdf5::Id file, FrameType type, FrameFormat const& format, ScanContents& scan) {
   bool const flats = type == FrameType::kFlat;
   std::string_view const kind = flats ? "flat" : "dark";
-  Stack stack = open_stack(file, flats ? "/exchange/data_white" : "/exchange/data_dark");
+  Stack stack = open_stack(hdf5::open_linked_dataset(file, exchange_dataset(type)));
   if (!stack || is_placeholder(*stack)) {
     std::string const path = fmt::format("/process/acquisition/{0}_fields/{0}_field_value", kind);
     double const value = read_number(file, path).value_or(0);
@@ -52,32 +34,55 @@ void add_references(hdf5::Id file, FrameType type, FrameFormat const& format, Sc
       return;
     }
   }
-  for (int i = 0; i < stack->info().frames; ++i) scan.add({type}, stack, i);
+  scan.add_all(type, stack);
 }
 
-std::vector<double> find_angles_deg(hdf5::Id file, int frames, ScanOptions const& options,
-                                    std::vector<std::string>& notes) {
-  double start = 0;
-  double step = options.angle_step_deg.value_or(0);
-  if (!options.angle_step_deg) {
-    if (hdf5::Handle const theta = hdf5::open_linked_dataset(file, "/exchange/theta")) {
-      return read_angles_deg(theta.id(), frames, notes);
-    }
-    std::string const plan = "/process/acquisition/rotation/";
-    step = read_number(file, plan + "rotation_step").value_or(0);
-    if (step != 0) {
-      start = read_number(file, plan + "rotation_start").value_or(0);
-      notes.push_back(
-          fmt::format("/exchange/theta is missing: using the planned angles, from {:.6g} "
-                      "in steps of {:.6g} degrees",
-                      start, step));
-    } else {
-      step = guess_angle_step_deg(frames, notes);
-    }
+/// How many steps each projection came after the first, by areaDetector's counter where the file
+/// has it. That shows the frames that were dropped.
+std::vector<double> count_steps(hdf5::Id file, int frames, std::vector<std::string>& notes) {
+  auto const open = [&](char const* name) { return hdf5::try_open_dataset(file, name); };
+  std::vector<double> const ids = hdf5::read_numbers(open("/defaults/NDArrayUniqueId").id());
+  std::vector<std::string> const places =
+      hdf5::read_texts(open("/defaults/HDF5FrameLocation").id());
+  std::vector<double> steps;
+  for (std::size_t i = 0; i < ids.size() && ids.size() == places.size(); ++i) {
+    if (places[i] == "/exchange/data") steps.push_back(ids[i]);
   }
-  std::vector<double> angles(frames);
-  for (int i = 0; i < frames; ++i) angles[i] = start + i * step;
+  auto const falls = [](double id, double next) { return !(next > id); };
+  bool const counted =
+      std::ssize(steps) == frames && std::ranges::adjacent_find(steps, falls) == steps.end();
+  double const first = counted ? steps.front() : 0;
+  steps.resize(frames);
+  for (int i = 0; i < frames; ++i) steps[i] = counted ? steps[i] - first : i;
+  if (double const dropped = steps.back() + 1 - frames; dropped > 0) {
+    notes.push_back(fmt::format("the frame counter shows {} dropped projections", dropped));
+  }
+  return steps;
+}
+
+std::optional<StoredAngles> planned_angles(hdf5::Id file, int frames,
+                                           std::vector<std::string>& notes) {
+  std::string const plan = "/process/acquisition/rotation/";
+  double const step = read_number(file, plan + "rotation_step").value_or(0);
+  if (step == 0) return std::nullopt;
+  double const start = read_number(file, plan + "rotation_start").value_or(0);
+  notes.push_back(
+      fmt::format("/exchange/theta is missing: using the planned angles, from {:.6g} in steps of "
+                  "{:.6g} degrees",
+                  start, step));
+  if (double const planned = read_number(file, plan + "num_angles").value_or(0); planned > frames) {
+    notes.push_back(fmt::format("{} projections were planned, but {} are stored", planned, frames));
+  }
+  StoredAngles angles{count_steps(file, frames, notes), "degrees", plan, start};
+  for (double& angle : angles.values) angle *= step;
   return angles;
+}
+
+/// One of ours, whose daemon is still writing it or was killed.
+bool is_unfinished_recording(hdf5::Id file) {
+  hdf5::Handle const ours = hdf5::try_open_group(file, "/process/halfturn");
+  return ours && number_attribute(ours.id(), "recording_version") &&
+         !hdf5::try_open_attribute(ours.id(), "complete");
 }
 
 std::optional<double> find_pixel_size_um(hdf5::Id file) {
@@ -104,30 +109,39 @@ void note_flat_exposure(hdf5::Id file, std::vector<std::string>& notes) {
   double const projection = read_number(file, base + "exposure_time").value_or(0);
   if (mode.value_or("Same") != "Same" && flat > 0 && projection > 0 && flat != projection) {
     notes.push_back(
-        fmt::format("flats were exposed for {} and projections for {}, which is not "
-                    "corrected: values will have an offset",
-                    flat, projection));
+        fmt::format("flats were exposed for {} and projections for {}, so values will have an "
+                    "offset unless --bright-ratio {:.6g} is given",
+                    flat, projection, flat / projection));
   }
 }
 
 }  // namespace
 
+std::string exchange_dataset(FrameType type) {
+  if (type == FrameType::kProjection) return "/exchange/data";
+  return type == FrameType::kFlat ? "/exchange/data_white" : "/exchange/data_dark";
+}
+
 std::optional<ScanContents> read_data_exchange(hdf5::Id file, ScanOptions const& options) {
-  if (!hdf5::open_linked_dataset(file, "/exchange/data")) return std::nullopt;
+  hdf5::Handle data = hdf5::open_linked_dataset(file, exchange_dataset(FrameType::kProjection));
+  if (!data) return std::nullopt;
   ScanContents scan;
   scan.info.layout = "Data Exchange";
-  Stack const projections = open_stack(file, "/exchange/data");
+  std::vector<std::string>& notes = scan.info.notes;
+  Stack const projections = open_projections(std::move(data), options, notes);
   if (!projections) return scan;
   StackInfo const& stack = projections->info();
-  add_references(file, FrameType::kDark, stack.format, scan);
-  add_references(file, FrameType::kFlat, stack.format, scan);
-  std::vector<double> const angles = find_angles_deg(file, stack.frames, options, scan.info.notes);
-  for (int i = 0; i < stack.frames; ++i) {
-    scan.add({FrameType::kProjection, angles[i]}, projections, i);
+  for (FrameType const type : {FrameType::kDark, FrameType::kFlat}) {
+    if (!options.references(type).given()) add_references(file, type, stack.format, scan);
   }
+  SeriesSources const sources{
+      .angles = [&] { return hdf5::open_linked_dataset(file, "/exchange/theta"); },
+      .planned_angles = [&] { return planned_angles(file, stack.frames, notes); },
+      .angles_may_lag = is_unfinished_recording(file)};
+  add_hdf5_series(file, projections, sources, options, scan);
   scan.info.pixel_size_um = find_pixel_size_um(file);
   scan.info.energy_kev = read_energy_kev(file, "/measurement/instrument/monochromator/energy");
-  note_flat_exposure(file, scan.info.notes);
+  if (options.bright_ratio == 1) note_flat_exposure(file, notes);
   return scan;
 }
 

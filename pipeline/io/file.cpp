@@ -20,6 +20,10 @@ File File::open_to_write(std::string const& path) {
   return {::open(path.c_str(), O_RDWR | O_CLOEXEC), path};
 }
 
+File File::create(std::string const& path) {
+  return {::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path};
+}
+
 File::File(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {
   if (descriptor_ >= 0) return;
   fail(errno == ENOENT ? ErrorCode::kNotFound : ErrorCode::kIo, "cannot open {}: {}", path_,
@@ -49,6 +53,17 @@ void File::write(std::uint64_t offset, std::size_t bytes, void const* from) cons
     if (count <= 0) fail(ErrorCode::kIo, "cannot write {}: {}", path_, system_reason());
     done += count;
   }
+}
+
+void File::start_sync(std::uint64_t offset, std::size_t bytes) const {
+  sync_file_range(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(bytes),
+                  SYNC_FILE_RANGE_WRITE);  // `sync` reports any failure.
+}
+
+void File::sync() const {
+  // Some file systems cannot do it for folders.
+  if (fsync(descriptor_) == 0 || errno == EINVAL || errno == ENOTSUP) return;
+  fail(ErrorCode::kIo, "cannot write {}: {}", path_, system_reason());
 }
 
 void File::close() {

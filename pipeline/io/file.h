@@ -13,6 +13,8 @@ class File {
  public:
   static File open(std::string const& path);
   static File open_to_write(std::string const& path);
+  /// Replaces what the file held.
+  static File create(std::string const& path);
 
   /// Takes over `descriptor`. A negative one is a failure, whose reason is in `errno`.
   File(int descriptor, std::string path);
@@ -23,6 +25,11 @@ class File {
 
   void read(std::uint64_t offset, std::size_t bytes, void* to) const;
   void write(std::uint64_t offset, std::size_t bytes, void const* from) const;
+
+  /// Starts writing these bytes to the disk, which leaves `sync` little to wait for.
+  void start_sync(std::uint64_t offset, std::size_t bytes) const;
+  /// Returns once the file, or a folder's list of names, would outlast a loss of power.
+  void sync() const;
 
   /// Network file systems report a failed write only here.
   void close();

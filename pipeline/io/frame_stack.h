@@ -2,11 +2,15 @@
 
 #include <cstddef>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "pipeline/io/scan_reader.h"
 
 namespace halfturn {
+
+inline constexpr std::size_t kMaxFrames = std::size_t{1} << 24;  ///< In one stack.
+inline constexpr int kMaxFrameEdge = 65536;
 
 /// The same rows of neighbouring frames.
 struct StackRange {
@@ -37,13 +41,21 @@ class FrameStack {
   virtual void read(StackRange const& range, DType dtype, std::byte* pixels) const = 0;
 };
 
+using Stack = std::shared_ptr<FrameStack const>;
+
 /// One float32 frame whose pixels are all `value`.
-std::shared_ptr<FrameStack const> make_constant_stack(int rows, int columns, float value);
+Stack make_constant_stack(int rows, int columns, float value);
+
+/// The frames of `stack` times `factor`, as float32.
+Stack make_scaled_stack(Stack stack, float factor);
+
+/// "darks", "flats" or "projections".
+std::string_view plural_name(FrameType type);
 
 /// What the reader of a layout finds in a file.
 struct ScanContents {
   struct Place {
-    std::shared_ptr<FrameStack const> stack;
+    Stack stack;
     int index = 0;
   };
 
@@ -51,9 +63,14 @@ struct ScanContents {
   ScanInfo info;
   std::vector<Place> places;  ///< Of each of `info.frames`.
 
-  void add(StoredFrame frame, std::shared_ptr<FrameStack const> const& stack, int index) {
+  void add(StoredFrame frame, Stack const& stack, int index) {
     info.frames.push_back(frame);
     places.push_back({stack, index});
+  }
+
+  /// Every frame of a stack of darks or flats, which may be null.
+  void add_all(FrameType type, Stack const& stack) {
+    for (int i = 0; stack && i < stack->info().frames; ++i) add({type}, stack, i);
   }
 };
 

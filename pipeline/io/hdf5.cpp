@@ -9,6 +9,7 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/io/file.h"
+#include "pipeline/io/words.h"
 
 namespace halfturn::hdf5 {
 namespace {
@@ -108,10 +109,7 @@ class Values {
 };
 
 std::string trimmed(char const* characters) {
-  std::string_view const text = characters == nullptr ? "" : characters;
-  std::size_t const first = text.find_first_not_of(" \t\r\n");
-  if (first == std::string_view::npos) return {};
-  return std::string(text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first));
+  return std::string(trim(characters == nullptr ? "" : characters, " \t\r\n"));
 }
 
 }  // namespace
@@ -203,6 +201,15 @@ void write_attribute(Id object, std::string const& name, AttributeValue const& v
   check(H5Awrite(attribute.id(), scalar.type(), scalar.data()), action);
 }
 
+void write_numbers_attribute(Id object, std::string const& name, std::vector<float> const& values) {
+  std::string const action = "write the attribute " + name;
+  Handle const space = dataspace({values.size()});
+  Handle const attribute(
+      H5Acreate2(object, name.c_str(), H5T_NATIVE_FLOAT, space.id(), H5P_DEFAULT, H5P_DEFAULT),
+      action);
+  check(H5Awrite(attribute.id(), H5T_NATIVE_FLOAT, values.data()), action);
+}
+
 Handle write_scalar(Id parent, std::string const& path, AttributeValue const& value) {
   std::string const action = "write " + path;
   Scalar const scalar(value);
@@ -222,6 +229,10 @@ Handle try_open_dataset(Id parent, std::string const& path) {
 
 Handle try_open_group(Id parent, std::string const& path) {
   return handle_or_empty(H5Gopen2(parent, path.c_str(), H5P_DEFAULT));
+}
+
+Handle try_open_attribute(Id object, std::string const& name) {
+  return handle_or_empty(H5Aopen(object, name.c_str(), H5P_DEFAULT));
 }
 
 std::vector<std::string> members(Id group) {
@@ -277,7 +288,24 @@ std::optional<std::string> read_text(Id dataset_or_attribute) {
 }
 
 std::optional<std::string> text_attribute(Id object, std::string const& name) {
-  return read_text(handle_or_empty(H5Aopen(object, name.c_str(), H5P_DEFAULT)).id());
+  return read_text(try_open_attribute(object, name).id());
+}
+
+std::vector<std::string> read_texts(Id dataset) {
+  Values const values(dataset);
+  bool const fixed = values.kind() == H5T_STRING && H5Tis_variable_str(values.type()) == 0;
+  if (!fixed && (values.kind() != H5T_INTEGER || H5Tget_size(values.type()) != 1)) return {};
+  std::size_t const size = H5Tget_size(values.type());
+  std::vector<std::uint64_t> const shape = shape_of(dataset);
+  if (shape.empty() || static_cast<std::size_t>(values.count()) > kMaxNumbers / size) return {};
+  std::string all(size * values.count(), '\0');
+  if (!values.read(values.type(), all.data())) return {};
+  std::vector<std::string> texts(shape.front());
+  std::size_t const length = all.size() / texts.size();
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    texts[i] = trimmed(all.substr(i * length, length).c_str());
+  }
+  return texts;
 }
 
 std::vector<double> read_numbers(Id dataset_or_attribute) {

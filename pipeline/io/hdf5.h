@@ -67,6 +67,8 @@ Handle create_group(Id parent, std::string const& path);
 /// Text is stored as UTF-8 of variable length, which h5py reads as `str`.
 void write_attribute(Id object, std::string const& name, AttributeValue const& value);
 
+void write_numbers_attribute(Id object, std::string const& name, std::vector<float> const& values);
+
 /// A scalar dataset, such as NeXus uses for metadata.
 Handle write_scalar(Id parent, std::string const& path, AttributeValue const& value);
 
@@ -75,6 +77,7 @@ Handle write_scalar(Id parent, std::string const& path, AttributeValue const& va
 
 Handle try_open_dataset(Id parent, std::string const& path);
 Handle try_open_group(Id parent, std::string const& path);
+Handle try_open_attribute(Id object, std::string const& name);
 
 /// The names of a group's links, and of an object's attributes, in alphabetical order.
 std::vector<std::string> members(Id group);
@@ -88,6 +91,9 @@ std::vector<std::uint64_t> shape_of(Id dataset);
 /// Of variable or fixed length, in an array of one, or as zero-padded bytes. Trimmed.
 std::optional<std::string> read_text(Id dataset_or_attribute);
 std::optional<std::string> text_attribute(Id object, std::string const& name);
+
+/// Strings of one fixed length, or the rows of an array of zero-padded bytes.
+std::vector<std::string> read_texts(Id dataset);
 
 /// Every element of any numeric type, or one number that was stored as text.
 std::vector<double> read_numbers(Id dataset_or_attribute);

@@ -4,13 +4,15 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
-#include <set>
+#include <map>
 #include <sstream>
 #include <utility>
 
 #include "pipeline/core/error.h"
+#include "pipeline/io/hdf5_filters.h"
 
 namespace halfturn::hdf5 {
 namespace {
@@ -64,10 +66,6 @@ std::string_view filter_name(int id) {
       return "LZF";
     case 32001:
       return "Blosc";
-    case 32004:
-      return "LZ4";
-    case 32008:
-      return "bitshuffle";
     case 32015:
       return "Zstandard";
     case 32019:
@@ -115,24 +113,63 @@ void allow_open_files(std::size_t sources) {
   }
 }
 
-/// File and dataset names.
-std::set<std::pair<std::string, std::string>> virtual_sources(Id creation) {
+std::size_t count_mappings(Id creation) {
   std::size_t count = 0;
   check(H5Pget_virtual_count(creation, &count), "list a virtual dataset's sources");
-  std::set<std::pair<std::string, std::string>> sources;
-  for (std::size_t i = 0; i < count; ++i) {
+  return count;
+}
+
+/// Empty for a mapping that grows with its source.
+Handle mapped_part(Id creation, std::size_t mapping) {
+  Handle part(H5Pget_virtual_vspace(creation, mapping), "read a virtual dataset's mapping");
+  std::array<std::array<hsize_t, H5S_MAX_RANK>, 4> slab{};
+  auto& [start, stride, count, block] = slab;
+  if (H5Sget_select_type(part.id()) == H5S_SEL_HYPERSLABS &&
+      H5Sget_regular_hyperslab(part.id(), start.data(), stride.data(), count.data(),
+                               block.data()) >= 0 &&
+      std::ranges::count(count, H5S_UNLIMITED) + std::ranges::count(block, H5S_UNLIMITED) > 0) {
+    return {};
+  }
+  return part;
+}
+
+/// For each pair of file and dataset names, the most elements that one mapping takes from it.
+std::map<std::pair<std::string, std::string>, hssize_t> virtual_sources(Id creation) {
+  std::map<std::pair<std::string, std::string>, hssize_t> sources;
+  for (std::size_t i = 0; i < count_mappings(creation); ++i) {
     auto const name = [&](auto get) {
       return get_text([&](char* to, std::size_t size) { return get(creation, i, to, size); });
     };
-    sources.emplace(name(H5Pget_virtual_filename), name(H5Pget_virtual_dsetname));
+    hssize_t& taken = sources[{name(H5Pget_virtual_filename), name(H5Pget_virtual_dsetname)}];
+    if (Handle const part = mapped_part(creation, i)) {
+      taken = std::max(taken, H5Sget_select_npoints(part.id()));
+    }
   }
   return sources;
+}
+
+/// An upper bound: a chunk counts whole.
+double stored_elements(Id dataset) {
+  Handle const creation(H5Dget_create_plist(dataset), "read a dataset's layout");
+  Handle const space(H5Dget_space(dataset), "read a dataset's shape");
+  auto const all = static_cast<double>(H5Sget_simple_extent_npoints(space.id()));
+  if (H5Pget_layout(creation.id()) != H5D_CHUNKED) {
+    return H5Pget_layout(creation.id()) == H5D_VIRTUAL || H5Dget_storage_size(dataset) > 0 ? all
+                                                                                           : 0;
+  }
+  std::array<hsize_t, H5S_MAX_RANK> chunk{};
+  int const rank = H5Pget_chunk(creation.id(), H5S_MAX_RANK, chunk.data());
+  hsize_t chunks = 0;
+  check(H5Dget_num_chunks(dataset, space.id(), &chunks), "count a dataset's chunks");
+  auto elements = static_cast<double>(chunks);
+  for (int i = 0; i < rank; ++i) elements *= static_cast<double>(chunk.at(i));
+  return std::min(all, elements);
 }
 
 bool require_readable_at(Id dataset, int depth) {
   std::vector<int> const filters = filters_of(dataset);
   for (int const filter : filters) {
-    if (H5Zfilter_avail(filter) > 0) continue;
+    if (H5Zfilter_avail(filter) > 0 || supply_filter(filter)) continue;
     fail(ErrorCode::kUnavailable,
          "{} needs HDF5 filter {} ({}), which is not installed: set HDF5_PLUGIN_PATH to a folder "
          "that holds its plugin",
@@ -144,7 +181,8 @@ bool require_readable_at(Id dataset, int depth) {
   auto const sources = virtual_sources(creation.id());
   allow_open_files(sources.size());
   bool compressed = false;
-  for (auto const& [name, path] : sources) {
+  for (auto const& [names, taken] : sources) {
+    auto const& [name, path] = names;
     // With a pattern, the dataset ends where the files do.
     if ((name + path).find("%b") != std::string::npos) continue;
     auto const place = find_source_file(name, file_of(dataset));
@@ -157,6 +195,10 @@ bool require_readable_at(Id dataset, int depth) {
     if (!source) {
       fail(ErrorCode::kNotFound, "{} takes frames from {} in {}, which has no such dataset",
            path_of(dataset), path, place->string());
+    }
+    if (double const held = stored_elements(source.id()); held < static_cast<double>(taken)) {
+      fail(ErrorCode::kIo, "{} takes {} pixels from {} in {}, where only {} were written",
+           path_of(dataset), taken, path, place->string(), held);
     }
     compressed |= require_readable_at(source.id(), depth + 1);
   }
@@ -190,5 +232,20 @@ std::vector<int> filters_of(Id dataset) {
 }
 
 bool require_readable(Id dataset) { return require_readable_at(dataset, 0); }
+
+std::vector<bool> stored_along(Id dataset, std::size_t axis, std::size_t count) {
+  Handle const creation(H5Dget_create_plist(dataset), "read a dataset's layout");
+  bool const is_virtual = H5Pget_layout(creation.id()) == H5D_VIRTUAL;
+  std::vector<bool> stored(count, !is_virtual && stored_elements(dataset) > 0);
+  for (std::size_t i = 0; is_virtual && i < count_mappings(creation.id()); ++i) {
+    std::array<hsize_t, H5S_MAX_RANK> first{};
+    std::array<hsize_t, H5S_MAX_RANK> last{};
+    Handle const part = mapped_part(creation.id(), i);
+    if (!part || axis >= first.size()) return std::vector<bool>(count, true);
+    if (H5Sget_select_bounds(part.id(), first.data(), last.data()) < 0) continue;
+    for (hsize_t at = first.at(axis); at <= last.at(axis) && at < count; ++at) stored[at] = true;
+  }
+  return stored;
+}
 
 }  // namespace halfturn::hdf5

@@ -23,4 +23,8 @@ std::vector<int> filters_of(Id dataset);
 /// zeros. Returns whether any of the data is compressed.
 bool require_readable(Id dataset);
 
+/// For each of `count` places along `axis`, false where nothing at all is stored for it: a virtual
+/// dataset maps no source there, or another has no storage. An axis that it lacks is one place.
+std::vector<bool> stored_along(Id dataset, std::size_t axis, std::size_t count);
+
 }  // namespace halfturn::hdf5

@@ -75,9 +75,24 @@ std::vector<std::byte> inflated(std::vector<std::byte> const& stored, std::size_
   return plain;
 }
 
+/// Likewise.
+std::vector<std::byte> expanded(Compression compression, std::vector<std::byte> const& stored,
+                                std::size_t element_bytes, std::size_t bytes) {
+  std::vector<std::byte> plain(could_hold(compression, stored.size(), bytes) ? bytes : 0);
+  try {
+    if (!plain.empty()) decompress(compression, stored, element_bytes, plain);
+  } catch (BadMessage const&) {
+    plain.clear();
+  }
+  return plain;
+}
+
 }  // namespace
 
-Chunks::Chunks(Id dataset) : dataset_(dataset), filters_(filters_of(dataset)) {
+Chunks::Chunks(Id dataset)
+    : dataset_(dataset),
+      filters_(filters_of(dataset)),
+      compression_(detector_compression(dataset)) {
   Handle const type(H5Dget_type(dataset), "read a dataset's type");
   Handle const creation(H5Dget_create_plist(dataset), "read a dataset's layout");
   element_bytes_ = H5Tget_size(type.id());
@@ -95,7 +110,7 @@ Chunks::Chunks(Id dataset) : dataset_(dataset), filters_(filters_of(dataset)) {
     grid_[axis] = ceil_div(size_[axis], chunk_[axis]);
   }
   inflates_ =
-      options == 0 && (filters_ == std::vector<int>{H5Z_FILTER_DEFLATE} ||
+      options == 0 && (compression_ || filters_ == std::vector<int>{H5Z_FILTER_DEFLATE} ||
                        filters_ == std::vector<int>{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE});
   if (filters_.empty() && (chunked_ || layout == H5D_CONTIGUOUS)) find_addresses();
 }
@@ -176,7 +191,10 @@ std::vector<std::byte> Chunks::inflate(Triple origin) const {
 #endif
   }
   std::size_t const bytes = chunk_[0] * chunk_[1] * chunk_[2] * element_bytes_;
-  if ((skipped >> (filters_.size() - 1) & 1U) == 0) data = inflated(data, bytes);
+  if ((skipped >> (filters_.size() - 1) & 1U) == 0) {
+    data =
+        compression_ ? expanded(*compression_, data, element_bytes_, bytes) : inflated(data, bytes);
+  }
   if (data.size() != bytes) {
     fail(ErrorCode::kIo, "the compressed chunk at ({}, {}, {}) is damaged", origin[0], origin[1],
          origin[2]);

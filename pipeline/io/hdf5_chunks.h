@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "pipeline/io/file.h"
-#include "pipeline/io/hdf5.h"
+#include "pipeline/io/hdf5_filters.h"
 
 namespace halfturn::hdf5 {
 
@@ -27,7 +27,7 @@ class Chunks {
   /// The first element of each chunk that was never written. Hold a `Lock`.
   std::vector<Triple> unwritten() const;
 
-  /// Whether `read` works: the chunks are plain, or shuffled and deflated.
+  /// Whether `read` works: the chunks are plain, or compressed in a way that we decode.
   bool direct() const { return file_.has_value() || inflates_; }
 
   /// Copies a block's bytes as they are stored. Element (i, j, k) of the block goes to `to` plus
@@ -47,6 +47,7 @@ class Chunks {
   Triple grid_{};  ///< How many chunks there are along each axis.
   bool chunked_ = false;
   std::vector<int> filters_;
+  std::optional<Compression> compression_;  ///< Else any is deflate.
   bool inflates_ = false;
   std::optional<File> file_;
   std::vector<std::uint64_t> addresses_;

@@ -17,9 +17,6 @@ namespace {
 using hdf5::check;
 using hdf5::Handle;
 
-constexpr std::uint64_t kMaxFrames = std::uint64_t{1} << 24;
-constexpr std::uint64_t kMaxEdge = 65536;
-
 struct StoredType {
   DType dtype = DType::kFloat32;
   bool native = false;  ///< The stored bytes are `dtype`'s, in one order or the other.
@@ -42,82 +39,122 @@ StoredType stored_type(hdf5::Id dataset) {
 
 class Hdf5Stack final : public FrameStack {
  public:
-  Hdf5Stack(Handle dataset, StackOrder order)
+  Hdf5Stack(Handle dataset, std::string axes, int time_index)
       : dataset_(std::move(dataset)),
         path_(hdf5::path_of(dataset_.id())),
-        type_(stored_type(dataset_.id())) {
-    std::vector<std::uint64_t> shape = hdf5::shape_of(dataset_.id());
+        type_(stored_type(dataset_.id())),
+        axes_(std::move(axes)),
+        time_index_(time_index) {
+    std::vector<std::uint64_t> const shape = hdf5::shape_of(dataset_.id());
     auto const refuse = [&](std::string_view why) {
       fail(ErrorCode::kInvalidArgument, "{} has the shape ({}), but {}", path_,
-           fmt::join(hdf5::shape_of(dataset_.id()), ", "), why);
+           fmt::join(shape, ", "), why);
     };
-    if (shape.size() != 2 && shape.size() != 3) refuse("frames need two or three dimensions");
-    rank_ = static_cast<int>(shape.size());
-    if (rank_ == 2) shape.insert(shape.begin(), 1);
-    frame_axis_ = rank_ == 3 && order == StackOrder::kSinograms ? 1 : 0;
-    std::uint64_t const frames = shape[frame_axis_];
-    std::uint64_t const rows = shape[1 - frame_axis_];
-    if (frames > kMaxFrames || std::min(rows, shape[2]) < 1 ||
-        std::max(rows, shape[2]) > kMaxEdge) {
+    if (axes_.empty()) axes_ = shape.size() == 2 ? "yx" : "ayx";
+    if (axes_.size() != shape.size()) {
+      refuse(fmt::format("{} axes are expected: name its own with --axes, such as time:theta:y:x",
+                         axes_.size()));
+    }
+    auto const size_along = [&](char axis) {
+      return axes_.find(axis) == std::string::npos ? 1 : shape[axes_.find(axis)];
+    };
+    std::uint64_t const frames = size_along('a');
+    std::uint64_t const rows = size_along('y');
+    std::uint64_t const columns = size_along('x');
+    if (frames > kMaxFrames || std::min({frames, rows, columns}) < 1 ||
+        std::max(rows, columns) > kMaxFrameEdge) {
+      refuse(fmt::format("the limits are {} frames of 1 to {} pixels a side", kMaxFrames,
+                         kMaxFrameEdge));
+    }
+    if (static_cast<std::uint64_t>(time_index) >= size_along('t')) {
       refuse(
-          fmt::format("the limits are {} frames of 1 to {} pixels a side", kMaxFrames, kMaxEdge));
+          fmt::format("--time-index {} needs more than its {} times", time_index, size_along('t')));
     }
     info_.frames = static_cast<int>(frames);
-    info_.format = {static_cast<int>(rows), static_cast<int>(shape[2]), type_.dtype};
+    info_.format = {static_cast<int>(rows), static_cast<int>(columns), type_.dtype};
     bool const compressed = hdf5::require_readable(dataset_.id());
-    written_.assign(frames, true);
-    if (rank_ == 3 && frames > 0) study_chunks(compressed);
+    written_ = hdf5::stored_along(dataset_.id(), axes_.find('a'), frames);
+    if (axes_ == "ayx" || axes_ == "yax") {
+      study_chunks(compressed);
+    } else if (compressed) {
+      info_.block_rows = info_.format.rows;
+    }
   }
 
   StackInfo const& info() const override { return info_; }
   bool written(int frame) const override { return written_[frame]; }
 
   void read(StackRange const& range, DType dtype, std::byte* pixels) const override {
+    if (!chunks_ || !chunks_->direct() || !type_.native || dtype != type_.dtype) {
+      read_with_library(range, dtype, pixels);
+      return;
+    }
     hdf5::Triple first{range.first_frame, range.first_row, 0};
     hdf5::Triple count{range.frames, range.rows, info_.format.columns};
     std::array<std::int64_t, 2> strides{count[1] * count[2], count[2]};
-    if (frame_axis_ == 1) {
+    if (axes_ == "yax") {
       std::swap(first[0], first[1]);
       std::swap(count[0], count[1]);
       std::swap(strides[0], strides[1]);
     }
-    if (chunks_ && chunks_->direct() && type_.native && dtype == type_.dtype) {
-      chunks_->read(first, count, strides, pixels);
-      if (type_.swapped)
-        copy_swapped(pixels, count[0] * count[1] * count[2], size_of(dtype), pixels);
-    } else if (frame_axis_ == 0) {
-      read_with_library(first, count, dtype, pixels);
-    } else {
-      std::size_t const size = size_of(dtype);
-      std::vector<std::byte> stored(count[0] * count[1] * count[2] * size);
-      read_with_library(first, count, dtype, stored.data());
-      for (std::int64_t line = 0; line < count[0] * count[1]; ++line) {
-        std::memcpy(pixels + (line / count[1] * strides[0] + line % count[1] * strides[1]) * size,
-                    stored.data() + line * count[2] * size, count[2] * size);
-      }
-    }
+    chunks_->read(first, count, strides, pixels);
+    if (type_.swapped) copy_swapped(pixels, count[0] * count[1] * count[2], size_of(dtype), pixels);
   }
 
  private:
   void study_chunks(bool compressed) {
+    std::size_t const frame_axis = axes_.find('a');
     hdf5::Chunks const& chunks = chunks_.emplace(dataset_.id());
-    std::int64_t const frames = std::min<std::int64_t>(chunks.shape()[frame_axis_], info_.frames);
+    std::int64_t const frames = std::min<std::int64_t>(chunks.shape()[frame_axis], info_.frames);
     if (compressed) {
       info_.block_rows = static_cast<int>(
-          std::min<std::int64_t>(chunks.shape()[1 - frame_axis_], info_.format.rows));
+          std::min<std::int64_t>(chunks.shape()[1 - frame_axis], info_.format.rows));
       // A virtual dataset has no chunks of its own. Its sources most often have one for each frame.
       if (!hdf5::filters_of(dataset_.id()).empty()) info_.block_frames = static_cast<int>(frames);
     }
     for (hdf5::Triple const& origin : chunks.unwritten()) {
-      std::fill_n(written_.begin() + origin[frame_axis_],
-                  std::min(frames, info_.frames - origin[frame_axis_]), false);
+      std::fill_n(written_.begin() + origin[frame_axis],
+                  std::min(frames, info_.frames - origin[frame_axis]), false);
     }
   }
 
-  void read_with_library(hdf5::Triple first, hdf5::Triple count, DType dtype, std::byte* to) const {
+  void read_with_library(StackRange const& range, DType dtype, std::byte* to) const {
+    constexpr std::string_view kOurOrder = "ayxt";
+    std::array const first{range.first_frame, range.first_row, 0, time_index_};
+    std::array const count{range.frames, range.rows, info_.format.columns, 1};
+    std::vector<hsize_t> start(axes_.size());
+    std::vector<hsize_t> sizes(axes_.size());
+    std::array<std::size_t, 4> strides{};  // Of the block as it is stored, in bytes.
+    std::size_t const size = size_of(dtype);
+    std::size_t bytes = size;
+    for (std::size_t i = axes_.size(); i-- > 0;) {
+      std::size_t const ours = kOurOrder.find(axes_[i]);
+      start[i] = first.at(ours);
+      sizes[i] = count.at(ours);
+      strides.at(ours) = std::exchange(bytes, bytes * sizes[i]);
+    }
+    std::string order = axes_;
+    std::erase(order, 't');
+    if (order == "ayx" || order == "ax" || order == "yx") {
+      read_block(start, sizes, dtype, to);
+      return;
+    }
+    std::vector<std::byte> block(bytes);
+    read_block(start, sizes, dtype, block.data());
+    int const run = strides[2] == size ? count[2] : 1;
+    for (int frame = 0; frame < count[0]; ++frame) {
+      for (int row = 0; row < count[1]; ++row) {
+        for (int column = 0; column < count[2]; column += run, to += run * size) {
+          std::memcpy(to, &block[frame * strides[0] + row * strides[1] + column * strides[2]],
+                      run * size);
+        }
+      }
+    }
+  }
+
+  void read_block(std::vector<hsize_t> const& start, std::vector<hsize_t> const& sizes, DType dtype,
+                  std::byte* to) const {
     hdf5::Lock const lock;
-    std::vector<hsize_t> const start(first.end() - rank_, first.end());
-    std::vector<hsize_t> const sizes(count.end() - rank_, count.end());
     Handle const stored(H5Dget_space(dataset_.id()), "read a dataset's shape");
     check(H5Sselect_hyperslab(stored.id(), H5S_SELECT_SET, start.data(), nullptr, sizes.data(),
                               nullptr),
@@ -131,8 +168,8 @@ class Hdf5Stack final : public FrameStack {
   Handle dataset_;
   std::string path_;
   StoredType type_;
-  int rank_ = 3;
-  int frame_axis_ = 0;
+  std::string axes_;
+  int time_index_;
   StackInfo info_;
   std::vector<bool> written_;
   std::optional<hdf5::Chunks> chunks_;
@@ -140,8 +177,8 @@ class Hdf5Stack final : public FrameStack {
 
 }  // namespace
 
-std::shared_ptr<FrameStack const> make_hdf5_stack(Handle dataset, StackOrder order) {
-  return std::make_shared<Hdf5Stack>(std::move(dataset), order);
+Stack make_hdf5_stack(Handle dataset, std::string axes, int time_index) {
+  return std::make_shared<Hdf5Stack>(std::move(dataset), std::move(axes), time_index);
 }
 
 }  // namespace halfturn

@@ -1,19 +1,16 @@
 #pragma once
 
-#include <memory>
+#include <string>
 
 #include "pipeline/io/frame_stack.h"
 #include "pipeline/io/hdf5.h"
 
 namespace halfturn {
 
-enum class StackOrder {
-  kFrames,     ///< `[frame][row][column]`, or a lone `[row][column]`.
-  kSinograms,  ///< `[row][frame][column]`.
-};
-
-/// The frames in a dataset. Plain and gzip-compressed ones are read without holding HDF5's lock.
-/// Call it with a `Lock` held. Throws for a dataset that holds no frames or cannot be read.
-std::shared_ptr<FrameStack const> make_hdf5_stack(hdf5::Handle dataset, StackOrder order);
+/// The frames in a dataset, whose `axes` are as `parse_axes` gives them; none stand for
+/// `[frame][row][column]` or a lone `[row][column]`. Plain and gzip-compressed ones are read
+/// without holding HDF5's lock. Call it with a `Lock` held. Throws for a dataset that holds no
+/// frames or cannot be read.
+Stack make_hdf5_stack(hdf5::Handle dataset, std::string axes, int time_index);
 
 }  // namespace halfturn

@@ -15,16 +15,22 @@ namespace fs = std::filesystem;
 using hdf5::check;
 using hdf5::Handle;
 
-bool is_our_volume(fs::path const& path) {
+template <bool Ours>
+bool is_volume(fs::path const& path) {
   hdf5::Lock const lock;
   try {
     Handle const file = hdf5::open_file(path);
     Handle const data = hdf5::try_open_dataset(file.id(), "/exchange/data");
-    return data && H5Aexists(data.id(), "halfturn_format") > 0 &&
+    return data && (!Ours || H5Aexists(data.id(), "halfturn_format") > 0) &&
            hdf5::text_attribute(data.id(), "axes") == "z:y:x";
   } catch (Error const&) {
     return false;
   }
+}
+
+void require_replaceable_volume(fs::path const& path, IfExists if_exists) {
+  require_replaceable(path, if_exists,
+                      if_exists == IfExists::kReplaceAny ? is_volume<false> : is_volume<true>);
 }
 
 /// Writes everything but the voxels, and returns where in the file they belong.
@@ -46,6 +52,10 @@ std::uint64_t create_skeleton(fs::path const& path, VolumeDescription const& des
               action);
   for (auto const& [name, value] : all_attributes(description)) {
     hdf5::write_attribute(data.id(), name, value);
+  }
+  if (description.voxel_size_um) {  // Fiji's HDF5 plugin and ilastik take their scale from this.
+    auto const size_um = static_cast<float>(*description.voxel_size_um);
+    hdf5::write_numbers_attribute(data.id(), "element_size_um", {size_um, size_um, size_um});
   }
   haddr_t const offset = H5Dget_offset(data.id());
   check(offset == HADDR_UNDEF ? -1 : 0, action);
@@ -72,12 +82,14 @@ class Hdf5Writer final : public VolumeWriter {
 
   void write(int first_slice, int slices, void const* voxels) override {
     file_.write(offset_ + first_slice * slice_bytes_, slices * slice_bytes_, voxels);
+    file_.start_sync(offset_ + first_slice * slice_bytes_, slices * slice_bytes_);
   }
 
   void commit() override {
+    file_.sync();  // So that the signature is never on the disk without the voxels.
     file_.write(0, signature_.size(), signature_.data());
     file_.close();
-    require_replaceable(path_, if_exists_, is_our_volume);
+    require_replaceable_volume(path_, if_exists_);
     rename_output(partial_.path(), path_);
   }
 
@@ -98,7 +110,7 @@ class Hdf5Writer final : public VolumeWriter {
 std::unique_ptr<VolumeWriter> make_hdf5_writer(fs::path const& path,
                                                VolumeDescription const& description,
                                                IfExists if_exists) {
-  require_replaceable(path, if_exists, is_our_volume);
+  require_replaceable_volume(path, if_exists);
   return std::make_unique<Hdf5Writer>(path, description, if_exists);
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <cstdint>
@@ -11,6 +10,7 @@
 #include <span>
 
 #include "pipeline/core/error.h"
+#include "pipeline/io/words.h"
 
 namespace halfturn {
 namespace {
@@ -23,18 +23,6 @@ struct Line {
   std::vector<std::string_view> cells;
   std::string shape;  ///< For each cell: 'n' for a number, and else 't'.
 };
-
-std::string_view trim(std::string_view text, std::string_view junk = " \t") {
-  std::size_t const first = text.find_first_not_of(junk);
-  if (first == kNowhere) return {};
-  return text.substr(first, text.find_last_not_of(junk) + 1 - first);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
 
 /// With the signs and spaces of word processors as plain ones. A lone list in brackets, which
 /// Python prints over many lines, gets a line for each of its numbers.

@@ -21,7 +21,21 @@ class PartialOutput {
   std::filesystem::path path_;
 };
 
-/// Replaces a file at `to`. Throws `kIo`.
+// Each throws `kIo`.
+
+/// Puts a file, or a folder with all that is in it, on the disk.
+void sync_output(std::filesystem::path const& path);
+
+/// The same for only the names in a folder.
+void sync_names(std::filesystem::path const& folder);
+
+/// Replaces a file at `to`, and waits for no disk.
+void move_output(std::filesystem::path const& from, std::filesystem::path const& to);
+
+/// The same, so that after a loss of power `to` is either what it was or the whole of `from`.
 void rename_output(std::filesystem::path const& from, std::filesystem::path const& to);
+
+/// The same where `to` may be a folder that is not empty.
+void replace_folder(std::filesystem::path const& from, std::filesystem::path const& to);
 
 }  // namespace halfturn

@@ -1,22 +1,24 @@
 #include "pipeline/io/quantities.h"
 
-#include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 
-#include "pipeline/core/error.h"
-#include "pipeline/io/angle_unit.h"
+#include "pipeline/io/words.h"
 
 namespace halfturn {
 namespace {
 
 /// In lower case, and empty where there is none.
 std::string unit_of(hdf5::Id dataset) {
-  std::string unit = hdf5::text_attribute(dataset, "units")
-                         .value_or(hdf5::text_attribute(dataset, "unit").value_or(""));
-  for (char& c : unit) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return unit;
+  for (char const* name : {"units", "unit", "angle_unit"}) {
+    if (auto const unit = hdf5::text_attribute(dataset, name)) return lower_case(*unit);
+  }
+  return "";
+}
+
+std::optional<double> first_finite(std::vector<double> const& values) {
+  if (values.empty() || !std::isfinite(values.front())) return std::nullopt;
+  return values.front();
 }
 
 std::optional<double> micrometres_in(std::string_view unit) {
@@ -41,9 +43,11 @@ std::optional<double> micrometres_in(std::string_view unit) {
 }  // namespace
 
 std::optional<double> read_number(hdf5::Id parent, std::string const& path) {
-  std::vector<double> const values = hdf5::read_numbers(hdf5::try_open_dataset(parent, path).id());
-  if (values.empty() || !std::isfinite(values.front())) return std::nullopt;
-  return values.front();
+  return first_finite(hdf5::read_numbers(hdf5::try_open_dataset(parent, path).id()));
+}
+
+std::optional<double> number_attribute(hdf5::Id object, std::string const& name) {
+  return first_finite(hdf5::read_numbers(hdf5::try_open_attribute(object, name).id()));
 }
 
 std::optional<double> read_length_um(hdf5::Id parent, std::string const& path,
@@ -64,26 +68,9 @@ std::optional<double> read_energy_kev(hdf5::Id parent, std::string const& path) 
   return unit.empty() || unit == "kev" ? value : std::nullopt;
 }
 
-std::vector<double> read_angles_deg(hdf5::Id dataset, int frames, std::vector<std::string>& notes) {
-  std::string const path = hdf5::path_of(dataset);
-  std::vector<double> angles = hdf5::read_numbers(dataset);
-  if (std::ssize(angles) != frames) {
-    fail(
-        ErrorCode::kInvalidArgument,
-        "{} has {} angles for {} frames, so which frame has which is unknown; give --angle-step to "
-        "space the projections evenly instead",
-        path, angles.size(), frames);
-  }
-  return angles_in_degrees(std::move(angles), unit_of(dataset), path, notes);
-}
-
-double guess_angle_step_deg(int projections, std::vector<std::string>& notes) {
-  double const step = 180.0 / std::max(projections - 1, 1);
-  notes.push_back(fmt::format(
-      "the file has no angles: guessing 0 to 180 degrees with both ends included, a step "
-      "of {:.6g}; give --angle-step if that is wrong",
-      step));
-  return step;
+StoredAngles read_angles(hdf5::Id dataset) {
+  return {hdf5::read_numbers(dataset), unit_of(dataset), hdf5::path_of(dataset),
+          number_attribute(dataset, "initial_angle").value_or(0)};
 }
 
 }  // namespace halfturn

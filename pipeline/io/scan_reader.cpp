@@ -1,27 +1,17 @@
 #include "pipeline/io/scan_reader.h"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "pipeline/core/error.h"
-#include "pipeline/io/layouts.h"
+#include "pipeline/io/scan_contents.h"
 
 namespace halfturn {
 namespace {
 
-/// Runs `body`, and puts the file's name before the message of any error.
-template <class Body>
-auto naming_file(std::string const& path, Body const& body) {
-  try {
-    return body();
-  } catch (Error const& error) {
-    fail(error.code(), "{}: {}", path, error.what());
-  }
-}
-
-/// Leaves out the frames that cannot be used, and says so. Throws where no projection remains.
-void drop_unusable_frames(ScanContents& scan) {
+/// Leaves out the frames that cannot be used, and says so. Throws where none of `type` remains.
+void drop_unusable_frames(ScanContents& scan, FrameType type) {
   std::vector<StoredFrame> const frames = std::exchange(scan.info.frames, {});
   std::vector<ScanContents::Place> const places = std::exchange(scan.places, {});
   int unwritten = 0;
@@ -35,11 +25,11 @@ void drop_unusable_frames(ScanContents& scan) {
       scan.add(frames[i], places[i].stack, places[i].index);
     }
   }
-  if (scan.info.frames_of(FrameType::kProjection).empty()) {
+  if (scan.info.frames_of(type).empty()) {
     fail(ErrorCode::kInvalidArgument,
-         "it holds no projections: of its {} frames, {} are darks or flats, {} were never written "
-         "and {} have no finite angle",
-         frames.size(), scan.info.frames.size(), unwritten, without_angle);
+         "it holds no {}: of its {} frames, {} are darks or flats, {} were never written and {} "
+         "have no finite angle",
+         plural_name(type), frames.size(), scan.info.frames.size(), unwritten, without_angle);
   }
   std::vector<std::string>& notes = scan.info.notes;
   if (unwritten > 0) {
@@ -51,10 +41,9 @@ void drop_unusable_frames(ScanContents& scan) {
 }
 
 /// Fills in what follows from the stacks, which must agree.
-void describe_frames(ScanContents& scan) {
+void describe_frames(ScanContents& scan, FrameType type) {
   ScanInfo& info = scan.info;
-  StackInfo const& stack =
-      scan.places[info.frames_of(FrameType::kProjection).front()].stack->info();
+  StackInfo const& stack = scan.places[info.frames_of(type).front()].stack->info();
   info.format = stack.format;
   info.reference_dtype = stack.format.dtype;
   info.block_rows = stack.block_rows;
@@ -62,43 +51,24 @@ void describe_frames(ScanContents& scan) {
   for (std::size_t i = 0; i < info.frames.size(); ++i) {
     FrameFormat const& format = scan.places[i].stack->info().format;
     if (format.rows != info.format.rows || format.columns != info.format.columns) {
-      fail(ErrorCode::kInvalidArgument, "its {} have {} x {} pixels, but its projections {} x {}",
-           info.frames[i].type == FrameType::kDark ? "darks" : "flats", format.rows, format.columns,
+      fail(ErrorCode::kInvalidArgument, "its {} have {} x {} pixels, but its {} {} x {}",
+           plural_name(info.frames[i].type), format.rows, format.columns, plural_name(type),
            info.format.rows, info.format.columns);
     }
     if (format.dtype != info.format.dtype) info.reference_dtype = DType::kFloat32;
   }
 }
 
-void read_recorded_settings(hdf5::Id file, ScanInfo& info) {
-  hdf5::Handle const group = hdf5::try_open_group(file, "/process/halfturn/settings");
-  if (!group) return;
-  for (std::string const& key : hdf5::attribute_names(group.id())) {
-    if (auto const text = hdf5::text_attribute(group.id(), key)) {
-      info.settings.emplace_back(key, *text);
-    }
-  }
-}
-
-ScanContents read_contents(hdf5::Id file, ScanOptions const& options) {
-  std::optional<ScanContents> scan = read_data_exchange(file, options);
-  if (!scan) scan = read_nxtomo(file, options);
-  if (!scan) {
-    fail(ErrorCode::kInvalidArgument,
-         "it is neither Data Exchange (it has no /exchange/data) nor NXtomo (no group has that "
-         "definition); its top level holds [{}]",
-         fmt::join(hdf5::members(file), ", "));
-  }
-  drop_unusable_frames(*scan);
-  describe_frames(*scan);
-  read_recorded_settings(file, scan->info);
-  return std::move(*scan);
-}
-
 class StackedScan final : public ScanReader {
  public:
-  StackedScan(std::string path, ScanContents scan)
-      : path_(std::move(path)), scan_(std::move(scan)) {}
+  /// `type` is the one that it must have frames of.
+  StackedScan(std::string path, ScanContents scan, FrameType type)
+      : path_(std::move(path)), scan_(std::move(scan)) {
+    naming_file(path_, [&] {
+      drop_unusable_frames(scan_, type);
+      describe_frames(scan_, type);
+    });
+  }
 
   ScanInfo const& info() const override { return scan_.info; }
 
@@ -152,13 +122,28 @@ std::vector<int> ScanInfo::frames_of(FrameType type) const {
 
 std::unique_ptr<ScanReader> open_scan(std::filesystem::path const& path,
                                       ScanOptions const& options) {
-  if (auto const step = options.angle_step_deg; step && (*step == 0 || !std::isfinite(*step))) {
-    fail(ErrorCode::kInvalidArgument, "angle-step must be a finite number other than 0");
-  }
-  hdf5::Lock const lock;
-  hdf5::Handle const file = hdf5::open_file(path);  // The datasets keep it open.
-  return std::make_unique<StackedScan>(
-      path, naming_file(path, [&] { return read_contents(file.id(), options); }));
+  return std::make_unique<StackedScan>(path, read_scan_contents(path, options),
+                                       FrameType::kProjection);
+}
+
+std::unique_ptr<ScanReader> open_references(std::filesystem::path const& path, FrameType type) {
+  return std::make_unique<StackedScan>(path, read_reference_contents({path}, type), type);
+}
+
+bool looks_like_attenuation(ScanReader const& scan) {
+  ScanInfo const& info = scan.info();
+  int const edge = info.format.columns / 16;
+  if (!info.frames_of(FrameType::kFlat).empty() || edge == 0) return false;
+  std::vector<int> const projections = info.frames_of(FrameType::kProjection);
+  std::vector<float> row(info.format.columns);
+  scan.read(std::span(projections).first(1), info.format.rows / 2, 1, DType::kFloat32,
+            reinterpret_cast<std::byte*>(row.data()));
+  auto const mean = [](auto first, auto last) {
+    return std::accumulate(first, last, 0.0) / static_cast<double>(last - first);
+  };
+  double const air =
+      std::max(mean(row.begin(), row.begin() + edge), mean(row.end() - edge, row.end()));
+  return air < 0.5 * mean(row.begin() + edge, row.end() - edge);
 }
 
 }  // namespace halfturn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/core/error.h"
 #include "pipeline/frame/frame.h"
 
 namespace halfturn {
@@ -19,7 +21,7 @@ struct StoredFrame {
 };
 
 struct ScanInfo {
-  std::string layout;  ///< "Data Exchange" or "NXtomo".
+  std::string layout;  ///< Such as "Data Exchange", "NXtomo" or "TIFF".
   /// Of the projections. Stored types that a frame cannot have, such as float64, become float32.
   FrameFormat format;
   DType reference_dtype = DType::kUint16;  ///< Holds the darks and flats without loss.
@@ -34,6 +36,8 @@ struct ScanInfo {
   int block_frames = 1;  ///< Likewise for neighbouring projections.
   /// The settings that one of our recordings was taken with, as keys and text.
   std::vector<std::pair<std::string, std::string>> settings;
+  /// Likewise what another program's file says of its geometry.
+  std::vector<std::pair<std::string, std::string>> stated;
   /// Every guess and oddity, as sentences to show to the user.
   std::vector<std::string> notes;
 
@@ -54,14 +58,68 @@ class ScanReader {
                     std::byte* pixels) const = 0;
 };
 
-struct ScanOptions {
-  /// Replaces the file's angles: projection `i` is at `i` times this.
-  std::optional<double> angle_step_deg;
+/// How one series is divided, in this order. Any further frames are flats.
+struct SeriesCounts {
+  int darks = 0;
+  int flats = 0;
+  int projections = 0;
 };
 
+/// Darks or flats that replace a scan's own.
+struct ReferenceSource {
+  std::string file;     ///< Anything that `open_scan` takes. Empty: the scan's own file.
+  std::string dataset;  ///< In that file. Empty: wherever its layout has them.
+
+  bool given() const { return !file.empty() || !dataset.empty(); }
+};
+
+/// What a file does not state, or states wrongly. Each is empty where the user has not given it.
+struct ScanOptions {
+  // At most one of these four replaces the file's angles.
+  std::optional<double> angle_step_deg;                  ///< Projection `i` is at `i` times this.
+  std::optional<std::array<double, 2>> angle_range_deg;  ///< The first projection's and the last's.
+  std::string angle_table;
+  std::string angle_dataset;
+  std::string angle_unit;  ///< "degrees" or "radians".
+
+  std::string entry;  ///< The NXtomo group.
+  std::string projection_dataset;
+  std::string key_dataset;
+  std::optional<SeriesCounts> frame_counts;
+  std::string axes;  ///< As `parse_axes` takes them.
+  std::optional<int> time_index;
+
+  ReferenceSource darks;
+  ReferenceSource flats;
+  double bright_ratio = 1;  ///< The flats' exposure over the projections'. They are divided by it.
+
+  bool gives_angles() const {
+    return angle_step_deg || angle_range_deg || !angle_table.empty() || !angle_dataset.empty();
+  }
+  ReferenceSource const& references(FrameType type) const {
+    return type == FrameType::kFlat ? flats : darks;
+  }
+};
+
+/// An HDF5 file whose datasets must be named.
+class UnknownLayout : public Error {
+ public:
+  explicit UnknownLayout(std::string const& message)
+      : Error(ErrorCode::kInvalidArgument, message) {}
+};
+
+/// `path` is an HDF5 file, a TIFF file, a folder of TIFFs, or a pattern for them with wildcards.
 /// Tells the layout from the content. Throws `kNotFound`, `kIo` or `kInvalidArgument`, naming the
 /// cause. A scan that opens has at least one projection, and all its linked files and filters.
 std::unique_ptr<ScanReader> open_scan(std::filesystem::path const& path,
                                       ScanOptions const& options = {});
+
+/// The same for only the darks or only the flats in `path`, of which there is then at least one.
+/// Where it labels no frame so, all its frames are taken.
+std::unique_ptr<ScanReader> open_references(std::filesystem::path const& path, FrameType type);
+
+/// Whether a scan without flats seems to hold attenuation: air is at its edges, and is darker than
+/// the middle. It reads one projection.
+bool looks_like_attenuation(ScanReader const& scan);
 
 }  // namespace halfturn

@@ -1,31 +1,18 @@
 #include "pipeline/io/text_table.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 
 #include "pipeline/core/error.h"
 #include "pipeline/io/angle_unit.h"
 #include "pipeline/io/number_table.h"
 #include "pipeline/io/text_file.h"
+#include "pipeline/io/words.h"
 
 namespace halfturn {
 namespace {
 
 using Column = NumberTable::Column;
-
-/// Whether one of `words` stands in `text` with no letter on either side.
-bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {
-  auto const is_letter = [&](std::size_t at) {
-    return at < text.size() && std::isalpha(static_cast<unsigned char>(text[at])) != 0;
-  };
-  for (std::string_view const word : words) {
-    for (auto at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
-      if (!is_letter(at - 1) && !is_letter(at + word.size())) return true;
-    }
-  }
-  return false;
-}
 
 /// Empty where `text` names neither unit, or both.
 std::string unit_in(std::string_view text) {

@@ -1,13 +1,14 @@
 #include <tiffio.h>
 
 #include <algorithm>
-#include <mutex>
 #include <nlohmann/json.hpp>
 #include <vector>
 
 #include "pipeline/core/error.h"
 #include "pipeline/io/file.h"
 #include "pipeline/io/partial_output.h"
+#include "pipeline/io/tiff.h"
+#include "pipeline/io/tiff_pages.h"
 #include "pipeline/io/volume_formats.h"
 
 namespace halfturn {
@@ -18,19 +19,8 @@ namespace fs = std::filesystem;
 constexpr char const* kSoftware = "halfturn";
 constexpr std::string_view kSlicePrefix = "recon_";
 
-using Tiff = std::unique_ptr<TIFF, decltype(&TIFFClose)>;
-
-Tiff open_tiff(fs::path const& path, char const* mode) {
-  static std::once_flag silenced;  // Failures are reported through exceptions.
-  std::call_once(silenced, [] {
-    TIFFSetErrorHandler(nullptr);
-    TIFFSetWarningHandler(nullptr);
-  });
-  return {TIFFOpen(path.c_str(), mode), &TIFFClose};
-}
-
 bool is_our_tiff(fs::path const& path) {
-  Tiff const tiff = open_tiff(path, "rm");
+  Tiff const tiff(path, "rm");
   char const* software = nullptr;
   return tiff && TIFFGetField(tiff.get(), TIFFTAG_SOFTWARE, &software) == 1 &&
          std::string_view(software) == kSoftware;
@@ -49,10 +39,11 @@ class SliceFormat {
     text_ = json.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
   }
 
+  VolumeDescription const& description() const { return description_; }
   std::size_t bytes() const { return slice_bytes(description_); }
 
   void write(fs::path const& path, void const* pixels) const {
-    Tiff const owner = open_tiff(path, bytes() < 0xF0000000U ? "w" : "w8");
+    Tiff const owner(path, bytes() < 0xF0000000U ? "w" : "w8");
     TIFF* const tiff = owner.get();
     auto const size = static_cast<tmsize_t>(bytes());
     if (tiff != nullptr) describe(tiff);
@@ -61,6 +52,7 @@ class SliceFormat {
         TIFFFlush(tiff) != 1) {
       fail(ErrorCode::kIo, "cannot write {}: {}", path.string(), system_reason());
     }
+    File::open(path).start_sync(0, bytes());
   }
 
  private:
@@ -113,15 +105,19 @@ class TiffWriter final : public VolumeWriter {
 
 std::string slice_name(int slice) { return fmt::format("{}{:05}.tiff", kSlicePrefix, slice); }
 
-/// The files in a folder that would be taken for slices of the new volume. Throws where any of them
-/// may not be replaced.
-std::vector<fs::path> earlier_slices(fs::path const& folder) {
+/// The files in a folder that the new volume replaces. Throws where any of them may not be.
+std::vector<fs::path> earlier_slices(fs::path const& folder, VolumeDescription const& description,
+                                     IfExists if_exists) {
+  std::string const first = slice_name(description.first_number);
+  std::string const last = slice_name(description.first_number + description.shape.slices - 1);
   std::vector<fs::path> slices;
   std::error_code error;
   for (auto const& entry : fs::directory_iterator(folder, error)) {
     std::string const name = entry.path().filename();
     if (!name.starts_with(kSlicePrefix) || !name.ends_with(".tiff")) continue;
-    require_replaceable(entry.path(), IfExists::kReplaceOurs, is_our_tiff);
+    if (if_exists == IfExists::kAddSlices && (name < first || name > last)) continue;
+    require_replaceable(entry.path(), if_exists,
+                        if_exists == IfExists::kReplaceAny ? is_tiff : is_our_tiff);
     slices.push_back(entry.path());
   }
   if (error) fail(ErrorCode::kIo, "cannot list {}: {}", folder.string(), error.message());
@@ -133,10 +129,11 @@ std::vector<fs::path> earlier_slices(fs::path const& folder) {
 /// the slices gather in a folder inside it, and move up at the end.
 class TiffFolderWriter final : public VolumeWriter {
  public:
-  TiffFolderWriter(fs::path const& folder, VolumeDescription const& description, bool exists)
+  TiffFolderWriter(fs::path const& folder, VolumeDescription const& description, IfExists if_exists,
+                   bool exists)
       : folder_(folder),
+        if_exists_(if_exists),
         exists_(exists),
-        slices_(description.shape.slices),
         format_(description),
         partial_(exists ? folder / "recon" : folder, volume_bytes(description)) {
     std::error_code error;
@@ -146,7 +143,7 @@ class TiffFolderWriter final : public VolumeWriter {
 
   void write(int first_slice, int slices, void const* voxels) override {
     for (int i = 0; i < slices; ++i) {
-      format_.write(partial_.path() / slice_name(first_slice + i),
+      format_.write(partial_.path() / name_of(first_slice + i),
                     static_cast<std::byte const*>(voxels) + i * format_.bytes());
     }
   }
@@ -156,19 +153,25 @@ class TiffFolderWriter final : public VolumeWriter {
       rename_output(partial_.path(), folder_);
       return;
     }
-    for (fs::path const& slice : earlier_slices(folder_)) {
-      rename_output(slice, partial_.path() / ("old_" + slice.filename().string()));
+    sync_output(partial_.path());
+    for (fs::path const& slice : earlier_slices(folder_, format_.description(), if_exists_)) {
+      move_output(slice, partial_.path() / ("old_" + slice.filename().string()));
     }
-    // The old slice 0 goes first and the new one comes last, so a stack that has it is whole.
-    for (int slice = slices_ - 1; slice >= 0; --slice) {
-      rename_output(partial_.path() / slice_name(slice), folder_ / slice_name(slice));
+    // The old first slice goes first and the new one comes last, so a stack that has it is whole.
+    for (int slice = format_.description().shape.slices - 1; slice >= 0; --slice) {
+      move_output(partial_.path() / name_of(slice), folder_ / name_of(slice));
     }
+    sync_names(folder_);
   }
 
  private:
+  std::string name_of(int slice) const {
+    return slice_name(format_.description().first_number + slice);
+  }
+
   fs::path folder_;
+  IfExists if_exists_;
   bool exists_;
-  int slices_;
   SliceFormat format_;
   PartialOutput partial_;
 };
@@ -192,13 +195,13 @@ std::unique_ptr<VolumeWriter> make_tiff_folder_writer(fs::path const& path,
                                                       IfExists if_exists) {
   fs::path const folder = path.has_filename() ? path : path.parent_path();
   std::error_code ignored;
-  bool const exists = if_exists == IfExists::kReplaceOurs && fs::is_directory(folder, ignored);
+  bool const exists = if_exists != IfExists::kRefuse && fs::is_directory(folder, ignored);
   if (exists) {
-    earlier_slices(folder);
+    earlier_slices(folder, description, if_exists);
   } else {
     require_replaceable(folder, IfExists::kRefuse, is_our_tiff);
   }
-  return std::make_unique<TiffFolderWriter>(folder, description, exists);
+  return std::make_unique<TiffFolderWriter>(folder, description, if_exists, exists);
 }
 
 }  // namespace halfturn

@@ -19,6 +19,10 @@ std::unique_ptr<VolumeWriter> make_tiff_writer(std::filesystem::path const& path
                                                VolumeDescription const& description,
                                                IfExists if_exists);
 
+std::unique_ptr<VolumeWriter> make_zarr_writer(std::filesystem::path const& path,
+                                               VolumeDescription const& description,
+                                               IfExists if_exists);
+
 /// Everything that is stored beside the voxels, each name once.
 Attributes all_attributes(VolumeDescription const& description);
 

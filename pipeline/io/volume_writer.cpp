@@ -1,12 +1,12 @@
 #include "pipeline/io/volume_writer.h"
 
 #include <algorithm>
-#include <cctype>
 #include <mutex>
 #include <vector>
 
 #include "pipeline/core/error.h"
 #include "pipeline/io/volume_formats.h"
+#include "pipeline/io/words.h"
 
 namespace halfturn {
 namespace {
@@ -60,18 +60,21 @@ void validate(fs::path const& path, VolumeDescription const& description) {
 std::unique_ptr<VolumeWriter> choose_format(fs::path const& path,
                                             VolumeDescription const& description,
                                             IfExists if_exists) {
-  std::string extension = path.extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  std::string const extension = lower_case(path.extension().native());
+  if (fs::path const folder = path.has_filename() ? path : path.parent_path();
+      lower_case(folder.extension().native()) == ".zarr") {
+    return make_zarr_writer(folder, description, if_exists);
+  }
   for (char const* known : {".h5", ".hdf5", ".hdf", ".nx", ".nxs"}) {
     if (extension == known) return make_hdf5_writer(path, description, if_exists);
   }
   if (extension == ".tif" || extension == ".tiff") {
     return make_tiff_writer(path, description, if_exists);
   }
-  for (char const* other : {".zarr", ".npy", ".raw", ".png", ".jpg"}) {
+  for (char const* other : {".npy", ".raw", ".png", ".jpg"}) {
     if (extension != other) continue;
     fail(ErrorCode::kInvalidArgument,
-         "cannot write {} files: name an .h5 file, or a folder for TIFFs", extension);
+         "cannot write {} files: name an .h5 file, a .zarr, or a folder for TIFFs", extension);
   }
   return make_tiff_folder_writer(path, description, if_exists);
 }

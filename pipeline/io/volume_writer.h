@@ -21,12 +21,15 @@ struct VolumeDescription {
   double rotation_axis = 0;       ///< The one used, as a column of the raw detector.
   std::optional<double> voxel_size_um;
   Attributes attributes;  ///< Settings and provenance. The names above win over repeats here.
+  int first_number = 0;   ///< In the name of the first file of a folder of TIFFs.
 };
 
 /// What to do where the output's name is taken.
 enum class IfExists {
   kRefuse,
   kReplaceOurs,  ///< Replace an empty file or an earlier output, and nothing else.
+  kAddSlices,    ///< The same, but in a folder of TIFFs, slices with other numbers stay.
+  kReplaceAny,   ///< Replace another program's volume too, but never a scan.
 };
 
 /// Writes under a temporary name that ends in ".partial". Only `commit` gives the output its real
@@ -38,13 +41,14 @@ class VolumeWriter {
   /// `voxels` is `[slice][row][column]`. Threads may write different slices at once, in any order.
   virtual void write(int first_slice, int slices, void const* voxels) = 0;
 
-  /// Throws unless every slice has been written.
+  /// Throws unless every slice has been written. The output is on the disk when it returns.
   virtual void commit() = 0;
 };
 
-/// An HDF5 file for a name that ends in .h5, .hdf5, .hdf, .nx or .nxs; one slice for .tif or .tiff;
-/// and else a folder of TIFFs named recon_00000.tiff and so on. Creates missing parents. Throws
-/// `kAlreadyExists`, or `kResourceExhausted` where the disk has too little room.
+/// An HDF5 file for a name that ends in .h5, .hdf5, .hdf, .nx or .nxs; OME-Zarr for .zarr; one
+/// slice for .tif or .tiff; and else a folder of TIFFs named recon_00000.tiff and so on. Creates
+/// missing parents. Throws `kAlreadyExists`, or `kResourceExhausted` where the disk has too little
+/// room.
 std::unique_ptr<VolumeWriter> make_volume_writer(std::filesystem::path const& path,
                                                  VolumeDescription const& description,
                                                  IfExists if_exists = IfExists::kReplaceOurs);

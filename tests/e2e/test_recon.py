@@ -86,6 +86,31 @@ def test_hdf5_and_tiffs_hold_the_same_voxels(tmp_path, path, truth, dtype):
     assert (described["units"], described["rotation_axis"]) == ("1/mm", 63.5)
 
 
+@pytest.mark.parametrize(("rows", "size", "dtype"), [(7, 1031, "float32"), (1, 300, "float16")])
+def test_ome_zarr_is_a_pyramid_at_true_scale(tmp_path, rows, size, dtype):
+    zarr = pytest.importorskip("zarr")
+    path = write_exchange(tmp_path / "scan.h5", disc_scan(rows=rows, angles=range(0, 180, 20)))
+    flags = ("--dtype", dtype, "--pixel-size", 2.5, "--slice-size", size, "--circle-mask", "false")
+    for _ in range(2):
+        run(*recon_words(path, tmp_path / "a.zarr", *flags, *DIRECT))
+    result = Recon(path, *flags, *DIRECT)
+    assert list(result.attributes["element_size_um"]) == [2.5] * 3
+    group = zarr.open_group(str(tmp_path / "a.zarr"), mode="r")
+    assert group.attrs["halfturn"]["units"] == "1/mm"
+    (pyramid,) = group.attrs["multiscales"]
+    assert pyramid["axes"] == [{"name": n, "type": "space", "unit": "micrometer"} for n in "zyx"]
+    np.testing.assert_array_equal(group["0"][:], result.voxels)
+    for level in pyramid["datasets"]:
+        voxels = group[level["path"]][:]
+        scale, shift = (step[step["type"]] for step in level["coordinateTransformations"])
+        factors = np.rint(np.divide(scale, 2.5)).astype(int)
+        assert shift == list(1.25 * (factors - 1))
+        whole = result.voxels[tuple(map(slice, factors * voxels.shape))].astype(float)
+        blocks = whole.reshape(np.ravel([voxels.shape, factors], order="F"))
+        assert error(voxels.astype(float), blocks.mean(axis=(1, 3, 5))) < 1e-3
+    assert 128 <= voxels.shape[-1] <= 256
+
+
 def test_a_range_of_projections_and_recorded_settings(tmp_path, scan):
     changed = replace(scan, projections=scan.projections[:, ::-1], angles=scan.angles + 360)
     both = replace(

@@ -1,6 +1,7 @@
 """Scans as beamlines write them: each reads as a clean one does, or is refused with the cause."""
 
 import os
+import struct
 from dataclasses import replace
 
 import h5py
@@ -48,6 +49,7 @@ STORAGE = {
     "gzip": {"chunks": (1, 70, 21), "compression": "gzip"},
     "shuffled blocks": {"chunks": (7, 9, 8), "compression": "gzip", "shuffle": True},
     "checksums": {"chunks": (3, 70, 21), "compression": "gzip", "fletcher32": True},
+    "LZF": {"chunks": (1, 70, 21), "compression": "lzf"},
     "user block": {"chunks": (1, 70, 21), "file_options": {"userblock_size": 512}},
 }
 
@@ -119,6 +121,14 @@ def test_missing_angles_come_from_a_flag_the_plan_or_an_announced_guess(path, cl
 def test_angles_that_do_not_match_the_frames_are_refused(path):
     write_exchange(path, replace(SCAN, angles=np.arange(33.0)))
     assert "33 angles for 30 frames" in refused(path)
+
+
+def test_a_killed_recordings_last_frames_may_lack_angles(path):
+    write_exchange(path, replace(SCAN, angles=SCAN.angles[:28]))
+    assert "28 angles for 30 frames" in refused(path)
+    with h5py.File(path, "r+") as file:
+        file.create_group("process/halfturn").attrs["recording_version"] = 1
+    assert Recon(path).attributes["views"] == 28
 
 
 def test_missing_references_are_announced(tmp_path):
@@ -218,6 +228,84 @@ def test_a_virtual_dataset_is_read_whole_or_not_at_all(tmp_path, path, clean):
     for name in ("part1.h5", "volume.h5"):
         (tmp_path / name).unlink()
     assert "part1.h5, which is missing" in refused(path, status=1)
+
+
+def test_a_virtual_datasets_holes_are_never_read_as_zeros(tmp_path, path):
+    fewer = replace(SCAN, projections=SCAN.projections[:28], angles=SCAN.angles[:28])
+    expected = Recon(write_exchange(tmp_path / "part.h5", fewer, chunks=(1, 70, 21))).voxels
+    layout = h5py.VirtualLayout((30, 70, 21), "uint16")
+    layout[:28] = h5py.VirtualSource("part.h5", "exchange/data", (28, 70, 21))
+    with h5py.File(path, "r+") as file:
+        del file["exchange/data"]
+        file.create_virtual_dataset("exchange/data", layout)
+    result = Recon(path)
+    assert "2 frames that were never written" in result.notes
+    assert error(result.voxels, expected) < 1e-3
+    (tmp_path / "volume.h5").unlink()
+    with h5py.File(tmp_path / "part.h5", "w") as file:
+        file.create_dataset("exchange/data", (28, 70, 21), "uint16", chunks=(1, 70, 21))[:9] = 1
+    assert "part.h5, where only 13230 were written" in refused(path, status=1)
+
+
+def test_planned_angles_follow_the_frame_counter(path):
+    kept = np.setdiff1d(range(30), [4, 17])
+    write_exchange(path, replace(SCAN, projections=SCAN.projections[kept], angles=6.0 * kept))
+    expected = Recon(path).voxels
+    with h5py.File(path, "r+") as file:
+        del file["exchange/theta"]
+        file["exchange/theta"] = []
+        file["process/acquisition/rotation/rotation_step"] = 6
+        file["defaults/NDArrayUniqueId"] = np.r_[7, 8, 100 + kept]
+        places = ["/exchange/data_white"] * 2 + ["/exchange/data"] * 28
+        file["defaults/HDF5FrameLocation"] = np.array(places, "S256")
+    result = Recon(path)
+    assert "2 dropped projections" in result.notes
+    assert error(result.voxels, expected) < 1e-3
+
+
+def test_an_entry_is_chosen_and_its_offset_axis_heeded(tmp_path):
+    scan = disc_scan(rows=2, columns=41, angles=range(0, 360, 4), axis=8)
+    flags = ("--rotation-axis", 8)
+    expected = Recon(write_exchange(tmp_path / "a.h5", scan), *flags, "--file-type", "double_fov")
+    path = write_nxtomo(tmp_path / "scan.nx", *stacked(SCAN), entry="entry0000")
+    write_nxtomo(tmp_path / "b.nx", *stacked(scan))
+    with h5py.File(path, "r+") as file, h5py.File(tmp_path / "b.nx", "r+") as second:
+        second["entry/instrument/detector/field_of_view"] = "Half"
+        file["entry0001"] = h5py.ExternalLink("b.nx", "/entry")
+    assert "--entry chooses another, such as /entry0001/" in Recon(path).notes
+    result = Recon(path, "--entry", "/entry0001", *flags)
+    assert "file-type, double_fov" in result.notes
+    assert error(result.voxels, expected.voxels) < 1e-3
+
+
+def lz4_literals(data):
+    """A valid block with no matches."""
+    more = len(data) - 15
+    return b"\xf0" + b"\xff" * (more // 255) + bytes([more % 255]) + data
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int32"])
+@pytest.mark.parametrize("bitshuffle", [False, True])
+def test_detectors_compressions_need_no_plugin(path, clean, bitshuffle, dtype):
+    size = np.dtype(dtype).itemsize
+    kind = (32008, (0, 4, size, 0, 2)) if bitshuffle else (32004, ())
+    with h5py.File(path, "r+") as file:
+        del file["exchange/data"]
+        options = {"compression": kind[0], "compression_opts": kind[1], "chunks": (1, 70, 21)}
+        data = file.create_dataset(
+            "exchange/data", (30, 70, 21), dtype, allow_unknown_filter=True, **options
+        )
+        for index, frame in enumerate(SCAN.projections.astype(dtype)):
+            block, tail = frame.tobytes(), b""
+            if bitshuffle:
+                elements = np.frombuffer(block, "uint8").reshape(-1, size)
+                bits = np.unpackbits(elements[:1464], axis=1, bitorder="little")
+                block = np.packbits(bits.T, axis=1, bitorder="little").tobytes()
+                tail = elements[1464:].tobytes()
+            packed = lz4_literals(block)
+            header = struct.pack(">QII", frame.nbytes, len(block), len(packed))
+            data.id.write_direct_chunk((index, 0, 0), header + packed + tail)
+    assert error(Recon(path).voxels, clean) < 1e-3
 
 
 def test_a_missing_filter_is_named(path):

@@ -61,7 +61,7 @@ TEST_F(VolumeWriterTest, SlicesMayComeInAnyOrder) {
 }
 
 TEST_F(VolumeWriterTest, AnUnfinishedVolumeGetsNoNameAndLeavesNothing) {
-  for (char const* name : {"a.h5", "slices"}) {
+  for (char const* name : {"a.h5", "a.zarr", "slices"}) {
     auto writer = make_volume_writer(path(name), described(3));
     writer->write(0, 2, kVoxels.data());
     EXPECT_THROW(writer->write(2, 2, kVoxels.data()), Error);
@@ -81,10 +81,12 @@ TEST_F(VolumeWriterTest, WhatAKilledWriterLeavesDoesNotOpen) {
 
 TEST_F(VolumeWriterTest, OnlyOurOwnOutputIsReplaced) {
   fs::create_directory(path("theirs"));
-  for (char const* name : {"theirs.h5", "theirs.tiff", "theirs/recon_00007.tiff"}) {
+  fs::create_directory(path("theirs.zarr"));
+  for (char const* name :
+       {"theirs.h5", "theirs.tiff", "theirs.zarr/.zgroup", "theirs/recon_00007.tiff"}) {
     std::ofstream(path(name)) << "precious";
   }
-  for (std::string const kind : {".h5", ".tiff", ""}) {
+  for (std::string const kind : {".h5", ".tiff", ".zarr", ""}) {
     write("ours" + kind, 1);
     EXPECT_NO_THROW(write("ours" + kind, 1));
     EXPECT_THROW(write("ours" + kind, 1, IfExists::kRefuse), Error);
@@ -103,7 +105,7 @@ TEST_F(VolumeWriterTest, AThinnerStackLeavesNoOldSlicesAndKeepsOtherFiles) {
 
 TEST_F(VolumeWriterTest, RefusesWhatCannotBeWritten) {
   EXPECT_THAT([&] { write("a.tiff", 2); }, ThrowsMessage<Error>(HasSubstr("one slice, not 2")));
-  EXPECT_THAT([&] { write("a.zarr", 2); }, ThrowsMessage<Error>(HasSubstr(".zarr")));
+  EXPECT_THAT([&] { write("a.npy", 2); }, ThrowsMessage<Error>(HasSubstr(".npy")));
   EXPECT_THAT([&] { make_volume_writer(path("a.h5"), {.shape = {1 << 20, 1 << 20, 1 << 20}}); },
               ThrowsMessage<Error>(HasSubstr("free")));
   EXPECT_THAT(listing(), IsEmpty());
