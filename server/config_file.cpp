@@ -2,35 +2,85 @@
 
 #include <toml++/toml.h>
 
-#include <cerrno>
-#include <fstream>
+#include <algorithm>
 #include <map>
-#include <system_error>
+#include <set>
+#include <sstream>
 
 #include "pipeline/core/error.h"
+#include "pipeline/io/text_file.h"
+#include "pipeline/io/words.h"
 
 namespace halfturn::server {
 namespace {
 
 constexpr std::size_t kMaxBytes = 1 << 20;
+constexpr auto kNowhere = std::string_view::npos;
 
-std::string read_text(std::filesystem::path const& path) {
-  std::string text(kMaxBytes + 1, '\0');
-  std::ifstream file(path, std::ios::binary);
-  if (file) file.read(text.data(), std::ssize(text));
-  if (!file.is_open() || file.bad()) {
-    fail(ErrorCode::kInvalidArgument, "cannot read the configuration file {}: {}", path.string(),
-         std::generic_category().message(errno));
+/// They only arrange its keys. Other sections could be meant to limit theirs, so they are refused.
+bool is_tomocupy_section(std::string_view line) {
+  constexpr std::string_view kSections =
+      "[general][file-reading][remove-stripe][fw][vo-all][ti][retrieve-phase][rotate-proj][lamino]"
+      "[reconstruction-types][reconstruction-steps-types][reconstruction][output][beam-hardening]";
+  return line.starts_with('[') && line.ends_with(']') && kSections.find(line) != kNowhere;
+}
+
+bool is_toml(std::string const& text) {
+  try {
+    return !toml::parse(text).empty();
+  } catch (toml::parse_error const&) {
+    return false;
   }
-  text.resize(file.gcount());
-  if (text.size() > kMaxBytes) {
-    fail(ErrorCode::kInvalidArgument, "{} is over {}, so it is not a configuration file",
-         path.string(), format_bytes(kMaxBytes));
+}
+
+/// What follows the "=" of an INI file, or of a line that was typed with less care, as TOML.
+std::string as_toml(std::string_view value) {
+  if (is_toml(fmt::format("key = {}", value))) return std::string(value);
+  if (value.starts_with('[') && value.find(']') == kNowhere) return std::string(value);
+  value = trim(value.substr(0, std::min(value.find(" #"), value.find(" ;"))), " \t;,");
+  if (std::string const word = lower_case(value); word == "true" || word == "false") return word;
+  if (value.find_first_of("\"'[") == 0 || is_toml(fmt::format("key = {}", value))) {
+    return std::string(value);
   }
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    fail(ErrorCode::kInvalidArgument, "{} is UTF-16 text: save it as UTF-8", path.string());
+  if (value.starts_with("\u201c") && value.ends_with("\u201d")) {
+    value = value.substr(3, value.size() - 6);
   }
-  return text;
+  return value.empty() ? "[]" : fmt::format("'''{}'''", value);
+}
+
+/// A setting that lacks its "=" is not one.
+bool is_title(std::string_view line) {
+  bool const begins_like_key = line.front() == '-' || (line.front() >= 'a' && line.front() <= 'z');
+  return line.find('=') == kNowhere && !line.starts_with('[') &&
+         (!begins_like_key || (line.front() != '-' && std::ranges::count(line, ' ') > 2));
+}
+
+/// `text` as TOML, line for line.
+std::string mended(std::string const& text, std::string const& name,
+                   std::vector<std::string>& notes) {
+  std::string toml;
+  std::set<std::string> seen;
+  std::istringstream lines(text);
+  int number = 0;
+  for (std::string whole; std::getline(lines, whole); toml += '\n') {
+    std::string_view const line = trim(whole);
+    ++number;
+    if (line.empty() || line.find_first_of("#;") == 0 || line.starts_with("//") ||
+        is_tomocupy_section(line)) {
+      continue;
+    }
+    std::size_t const sign = line.find_first_of("=:");
+    std::string_view const key = trim(line.substr(0, sign));
+    if (seen.empty() && is_title(line)) {
+      notes.push_back(fmt::format("{}:{} is taken as a title: '{:.60}'", name, number, line));
+    } else if (sign == kNowhere || key.find_first_of(" \"'[") != kNowhere) {
+      toml += line;
+    } else {
+      std::string const setting = fmt::format("{} = {}", key, as_toml(trim(line.substr(sign + 1))));
+      if (seen.insert(setting).second) toml += setting;  // TomocuPy writes some twice.
+    }
+  }
+  return toml;
 }
 
 std::string as_typed(toml::node const& node, ConfigEntry const& entry) {
@@ -47,28 +97,36 @@ std::string as_typed(toml::node const& node, ConfigEntry const& entry) {
        entry.place, entry.key);
 }
 
-toml::table parse(std::filesystem::path const& path) {
+/// Arrays within arrays are read as one, as the flag's commas would be.
+void add_values(toml::node const& node, ConfigEntry& entry) {
+  if (auto const* array = node.as_array()) {
+    for (auto const& element : *array) add_values(element, entry);
+  } else {
+    entry.values.push_back(as_typed(node, entry));
+  }
+}
+
+toml::table parse(std::filesystem::path const& path, std::vector<std::string>& notes) {
+  std::string const text = read_text_file(path, kMaxBytes, "configuration file");
+  bool const plain = is_toml(text) && !text.starts_with('[') && text.find("\n[") == kNowhere;
   try {
-    return toml::parse(read_text(path));
+    return toml::parse(plain ? text : mended(text, path, notes));
   } catch (toml::parse_error const& error) {
-    fail(ErrorCode::kInvalidArgument, "{}:{}: {} (the file is TOML: text goes in quotes)",
+    fail(ErrorCode::kInvalidArgument, "{}:{}: {} (each line is 'key = value', as in TOML)",
          path.string(), error.source().begin.line, error.description());
   }
 }
 
 }  // namespace
 
-std::vector<ConfigEntry> read_config_file(std::filesystem::path const& path) {
+std::vector<ConfigEntry> read_config_file(std::filesystem::path const& path,
+                                          std::vector<std::string>& notes) {
   std::multimap<std::size_t, ConfigEntry> by_line;
-  for (auto const& [key, node] : parse(path)) {
+  for (auto const& [key, node] : parse(path, notes)) {
     auto const line = node.source().begin.line;
     ConfigEntry entry{.key = std::string(key.str()),
                       .place = fmt::format("{}:{}", path.string(), line)};
-    if (auto const* array = node.as_array()) {
-      for (auto const& element : *array) entry.values.push_back(as_typed(element, entry));
-    } else {
-      entry.values.push_back(as_typed(node, entry));
-    }
+    add_values(node, entry);
     by_line.emplace(line, std::move(entry));
   }
   std::vector<ConfigEntry> entries;

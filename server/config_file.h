@@ -13,8 +13,10 @@ struct ConfigEntry {
   std::string place;                ///< "FILE:LINE", for messages.
 };
 
-/// Reads a TOML file without tables, in the order of its lines. CRLF and a byte-order mark are
-/// accepted. Throws `kInvalidArgument`, naming the file and the line.
-std::vector<ConfigEntry> read_config_file(std::filesystem::path const& path);
+/// Reads a TOML file without tables, in the order of its lines, or one that is nearly so:
+/// docs/cli.md lists what is accepted. A guess is added to `notes`. Throws `kInvalidArgument`,
+/// naming the file and the line.
+std::vector<ConfigEntry> read_config_file(std::filesystem::path const& path,
+                                          std::vector<std::string>& notes);
 
 }  // namespace halfturn::server

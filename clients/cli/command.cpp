@@ -119,7 +119,10 @@ std::vector<std::string> config_keys(Command const& root) {
 void add_config_file(Command const& root, Command const& command, Arguments& arguments) {
   auto const keys = config_keys(root);
   std::set<std::string> seen;
-  for (auto const& entry : server::read_config_file(arguments.text("--config"))) {
+  std::vector<std::string> notes;
+  auto const entries = server::read_config_file(arguments.text("--config"), notes);
+  for (auto const& note : notes) fmt::print(stderr, "Note: {}\n", note);
+  for (auto const& entry : entries) {
     auto const key = replaced(entry.key, '-', '_');
     auto const label = fmt::format("{}: {}", entry.place, entry.key);
     if (std::ranges::find(keys, key) == keys.end()) {

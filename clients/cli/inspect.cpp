@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "clients/cli/commands.h"
+#include "clients/cli/inspect_file.h"
 #include "clients/cli/interrupt.h"
 #include "clients/cli/stream_options.h"
 #include "clients/cli/stream_survey.h"
@@ -89,7 +90,7 @@ void run(Arguments const& arguments) {
            "{} is for a stream, and {} is no tcp:// or ipc:// endpoint", option.name, source);
     }
   }
-  fail(ErrorCode::kInvalidArgument, "{} is no tcp:// or ipc:// endpoint", source);
+  inspect_file(source);
 }
 
 }  // namespace

@@ -45,6 +45,7 @@ int report(char const* message, ExitStatus status) {
 }
 
 void run(std::vector<std::string> words) {
+  if (!words.empty() && words.front() == "recon_steps") words.front() = "recon";  // TomocuPy's.
   if (!words.empty() && words.front() == "--version") {
     fmt::print("halfturn {}\n", server::version());
   } else {

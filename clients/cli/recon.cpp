@@ -8,6 +8,8 @@
 #include "clients/cli/options.h"
 #include "clients/cli/progress.h"
 #include "clients/cli/stored_scan.h"
+#include "clients/cli/tomocupy_flags.h"
+#include "clients/cli/tomocupy_job.h"
 #include "pipeline/cluster/shared_output.h"
 #include "pipeline/core/error.h"
 #include "pipeline/file_recon/file_recon.h"
@@ -21,8 +23,8 @@ Options own_options() {
   return {
       {.name = "--output",
        .value = "OUT",
-       .help = "An .h5 file, or a folder for one TIFF a slice. An earlier output is replaced.",
-       .required = true},
+       .help = "An .h5 file, a .zarr, or a folder for one TIFF a slice. An earlier output is "
+               "replaced."},
       {"--start-proj", "N", "The first projection to use, counted from 0.", "0"},
       {"--end-proj", "N", "The projection to stop before. -1 is the end.", "-1"},
       {.name = "--reconstruction-type",
@@ -34,7 +36,9 @@ Options own_options() {
       {"--center-search-step", "COLUMNS", "From one axis that try takes to the next.", "0.5"},
       {"--lamino-search-width", "DEGREES", "How far try_lamino goes to each side.", "5"},
       {"--lamino-search-step", "DEGREES", "From one angle that it takes to the next.", "0.25"},
-      {"--nsino", "SHARE", "The slice that try makes: from 0, the first, to 1, the last.", "0.5"},
+      {"--nsino", "SHARE",
+       "The slice that try makes: from 0, the first, to 1, the last. Or several, such as 0.2,0.8.",
+       "0.5"},
       {"--verbose", "", "Show the plan, and the time that each stage took."}};
 }
 
@@ -52,7 +56,6 @@ void read_sweep(Arguments const& arguments, FileJob& job) {
     }
   }
   job.sweeps_lamino_angle = type == "try_lamino";
-  job.sweep_height = arguments.number("--nsino", 0, 1);
   if (!job.sweep && arguments.has("--nsino")) {
     fail(ErrorCode::kInvalidArgument, "--nsino needs --reconstruction-type try");
   }
@@ -68,6 +71,7 @@ FileJob read_job(Arguments const& arguments, ScanInfo const& scan) {
     job.end_projection = static_cast<int>(end);
   }
   read_sweep(arguments, job);
+  apply_tomocupy_flags(arguments, scan, job);
   validate(job.settings);
   require_effect_of_flags(arguments, job.settings);
   if (arguments.has("--running-views") && arguments.label("--running-views") == "--running-views") {
@@ -78,6 +82,10 @@ FileJob read_job(Arguments const& arguments, ScanInfo const& scan) {
     print_note("the settings that this scan was recorded with apply, except where flags are given");
   } else if (scan.pixel_size_um && !arguments.has("--pixel-size")) {
     print_note(fmt::format("using the file's pixel size, {:.6g} um", *scan.pixel_size_um));
+  }
+  for (auto const& [name, value] : scan.stated) {
+    if (!arguments.has("--" + name))
+      print_note(fmt::format("using the file's {}, {}", name, value));
   }
   return job;
 }
@@ -126,7 +134,6 @@ FileResult reconstruct_with_progress(Backend& backend, ScanReader const& scan, F
 
 /// On any rank but 0, which speaks for all. A sweep is one slice, and rank 0 makes it alone.
 void reconstruct_share(Arguments const& arguments, cluster::Ranks& ranks) {
-  silence_notes();
   auto const scan = open_stored_scan(arguments);
   FileJob job = read_job(arguments, scan->info());
   if (job.sweep) return;
@@ -134,26 +141,8 @@ void reconstruct_share(Arguments const& arguments, cluster::Ranks& ranks) {
   reconstruct_file(*read_backend(arguments).backend, *scan, job, ranks.stopping());
 }
 
-void reconstruct(Arguments const& arguments, std::shared_ptr<cluster::Ranks> const& ranks) {
-  if (ranks && ranks->rank() > 0) {
-    reconstruct_share(arguments, *ranks);
-    return;
-  }
-  Stopwatch watch;
-  // A GPU takes half a second to start, and a file with many chunks about as long to open.
-  auto starting = std::async(std::launch::async, [&] { return read_backend(arguments); });
-  auto const scan = open_stored_scan(arguments);
-  FileJob job = read_job(arguments, scan->info());
-  if (ranks && !job.sweep) {
-    cluster::share_job(*ranks, job);
-    print_note(fmt::format("{} ranks share the slices", ranks->count()));
-  }
-  server::BackendChoice const choice = starting.get();
-  double const opening_s = watch.lap();
-  fmt::print(stderr, "{}\n", choice.explanation);
-
-  FileResult const result = reconstruct_with_progress(*choice.backend, *scan, job,
-                                                      ranks ? ranks->stopping() : interruption());
+void print_result(Arguments const& arguments, FileJob const& job, FileResult const& result,
+                  double opening_s, double working_s) {
   if (arguments.has("--verbose")) print_stages(result, opening_s);
   if (auto const& axes = result.trial_axes; !axes.empty()) {
     fmt::print("Wrote {}: {} slices, for {} {} to {}, each named after its own\n",
@@ -172,18 +161,58 @@ void reconstruct(Arguments const& arguments, std::shared_ptr<cluster::Ranks> con
       job.output.string(), volume.shape.slices, volume.shape.rows, volume.shape.columns,
       name_of(volume.dtype), volume.units, result.views,
       kMethodNames.at(static_cast<std::size_t>(result.plan.volume.method)), volume.rotation_axis,
-      opening_s + watch.lap());
+      opening_s + working_s);
+}
+
+void reconstruct(Arguments const& arguments, std::shared_ptr<cluster::Ranks> const& ranks) {
+  if (ranks && ranks->rank() > 0) {
+    reconstruct_share(arguments, *ranks);
+    return;
+  }
+  Stopwatch watch;
+  // A GPU takes half a second to start, and a file with many chunks about as long to open.
+  auto starting = std::async(std::launch::async, [&] { return read_backend(arguments); });
+  auto const scan = open_stored_scan(arguments);
+  FileJob job = read_job(arguments, scan->info());
+  std::vector<double> const heights = read_sweep_heights(arguments, scan->info(), job.settings);
+  if (job.settings.minus_log && looks_like_attenuation(*scan)) {
+    print_note("the frames look like attenuation already; if so, give --minus-log false");
+  }
+  if (ranks && !job.sweep) {
+    cluster::share_job(*ranks, job);
+    print_note(fmt::format("{} ranks share the slices", ranks->count()));
+  }
+  server::BackendChoice const choice = starting.get();
+  double const opening_s = watch.lap();
+  fmt::print(stderr, "{}\n", choice.explanation);
+
+  with_tomocupy_folder(arguments, job, [&] {
+    for (double const height : heights) {
+      job.sweep_height = height;
+      FileResult const result = reconstruct_with_progress(
+          *choice.backend, *scan, job, ranks ? ranks->stopping() : interruption());
+      print_result(arguments, job, result, opening_s, watch.lap());
+    }
+  });
 }
 
 }  // namespace
 
 Command recon_command() {
+  Options options = join({stored_scan_options(), own_options(), backend_options(), mpi_options(),
+                          settings_options(/*live=*/false)});
+  options.front().required = false;  // --file-name may stand for it.
+  add_tomocupy_options(options);
   return {.name = "recon",
           .summary = "Reconstruct a stored scan from every view, file to file.",
           .details = "Example: halfturn recon scan.h5 --output volume.h5 --rotation-axis 1023.4",
-          .options = join({stored_scan_options(), own_options(), backend_options(), mpi_options(),
-                           settings_options(/*live=*/false)}),
-          .run = [](Arguments const& arguments) { run_as_rank("recon", arguments, reconstruct); }};
+          .options = options,
+          .run = [options](Arguments const& given) {
+            run_as_rank("recon", given, [&](Arguments const& arguments, auto const& ranks) {
+              if (ranks && ranks->rank() > 0) silence_notes();
+              reconstruct(from_tomocupy(arguments, options), ranks);
+            });
+          }};
 }
 
 }  // namespace halfturn::cli

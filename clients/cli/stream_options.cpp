@@ -18,9 +18,9 @@ std::string text_or_empty(Arguments const& arguments, std::string_view name) {
 }
 
 std::shared_ptr<ScanReader const> read_references(Arguments const& arguments, std::string_view flag,
-                                                  FrameType /*type*/) {
+                                                  FrameType type) {
   if (!arguments.has(flag)) return nullptr;
-  std::shared_ptr<ScanReader const> reader = open_scan(arguments.text(flag));
+  std::shared_ptr<ScanReader const> reader = open_references(arguments.text(flag), type);
   for (std::string const& note : reader->info().notes) print_note(note);
   return reader;
 }

@@ -135,7 +135,7 @@ Command volume_command() {
   Options const own{
       {.name = "--output",
        .value = "OUT.h5",
-       .help = "The HDF5 file to write. A name with no such suffix makes a folder of TIFFs.",
+       .help = "An .h5 file, a .zarr, or a folder for one TIFF a slice.",
        .required = true},
       box_option(),
       {.name = "--preview-binning",

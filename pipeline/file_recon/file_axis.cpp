@@ -93,12 +93,13 @@ std::vector<PixelCalibration> calibrate(Backend& backend, ScanInfo const& info, 
 class SweepWriter final : public VolumeWriter {
  public:
   SweepWriter(std::filesystem::path folder, VolumeDescription slice, int row,
-              std::vector<double> axes, bool lamino)
+              std::vector<double> axes, bool lamino, double name_offset)
       : folder_(std::move(folder)),
         slice_(std::move(slice)),
         row_(row),
         axes_(std::move(axes)),
-        lamino_(lamino) {}
+        lamino_(lamino),
+        name_offset_(lamino ? 0 : name_offset) {}
 
   void write(int first_slice, int slices, void const* voxels) override {
     VolumeDescription slice = slice_;
@@ -109,8 +110,9 @@ class SweepWriter final : public VolumeWriter {
       for (auto& [name, value] : slice.attributes) {
         if (lamino_ && name == "lamino_angle") value = trial;
       }
-      write_tiff(folder_ / fmt::format("recon_slice{:04}_center{:.2f}.tiff", row_, trial), slice,
-                 static_cast<std::byte const*>(voxels) + i * bytes);
+      write_tiff(
+          folder_ / fmt::format("recon_slice{:04}_center{:.2f}.tiff", row_, trial + name_offset_),
+          slice, static_cast<std::byte const*>(voxels) + i * bytes);
     }
   }
 
@@ -122,6 +124,7 @@ class SweepWriter final : public VolumeWriter {
   int row_;
   std::vector<double> axes_;
   bool lamino_;
+  double name_offset_;
 };
 
 }  // namespace
@@ -165,14 +168,15 @@ AxisEstimate find_file_axis(Backend& backend, ScanReader const& scan,
 
 std::unique_ptr<VolumeWriter> make_sweep_writer(std::filesystem::path const& folder,
                                                 VolumeDescription const& slice, int row,
-                                                std::vector<double> axes, bool lamino) {
-  for (char const* ending : {".h5", ".hdf5", ".hdf", ".nx", ".nxs", ".tif", ".tiff"}) {
+                                                std::vector<double> axes, bool lamino,
+                                                double name_offset) {
+  for (char const* ending : {".h5", ".hdf5", ".hdf", ".nx", ".nxs", ".tif", ".tiff", ".zarr"}) {
     if (folder.extension() != ending) continue;
     fail(ErrorCode::kInvalidArgument,
          "reconstruction-type try writes a TIFF for each axis: the output must be a folder, not {}",
          folder.string());
   }
-  return std::make_unique<SweepWriter>(folder, slice, row, std::move(axes), lamino);
+  return std::make_unique<SweepWriter>(folder, slice, row, std::move(axes), lamino, name_offset);
 }
 
 }  // namespace halfturn

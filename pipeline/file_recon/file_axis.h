@@ -22,9 +22,11 @@ AxisEstimate find_file_axis(Backend& backend, ScanReader const& scan,
 
 /// Takes slice `i` as the one for `axes[i]`, and writes it to a TIFF in `folder` whose name and
 /// description give that axis. `slice` describes one of them, which shows raw detector row `row`.
-/// With `lamino`, the values are laminography angles instead.
+/// With `lamino`, the values are laminography angles instead. `name_offset` is added to an axis
+/// in the name.
 std::unique_ptr<VolumeWriter> make_sweep_writer(std::filesystem::path const& folder,
                                                 VolumeDescription const& slice, int row,
-                                                std::vector<double> axes, bool lamino);
+                                                std::vector<double> axes, bool lamino,
+                                                double name_offset);
 
 }  // namespace halfturn

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pipeline/core/error.h"
+#include "pipeline/file_recon/tomocupy_conventions.h"
 #include "pipeline/geometry/orbit.h"
 #include "pipeline/recon/direct.h"
 #include "pipeline/settings/resolve_geometry.h"
@@ -35,6 +36,7 @@ ResolvedSettings resolve_file(FileJob const& job, ScanInfo const& scan, std::spa
   settings.window_views.reset();
   settings.window_span_deg = is_short_scan(poses) ? 180 : 360;  // Only which it is matters.
   ResolvedSettings resolved = resolve(settings, scan.format, default_precision);
+  if (job.tomocupy_conventions) resolved = with_tomocupy_conventions(resolved);
   if (!is_solver(resolved.volume.method)) require_orbit(resolved.beam, poses);
   if (job.sweep && !resolved.beam.geometry.level()) {
     Grid& grid = resolved.volume.grid;

@@ -34,9 +34,10 @@ RingPlan plan_ring(std::size_t unit_bytes, std::size_t most_bytes, std::size_t r
 class Planner {
  public:
   Planner(Backend const& backend, ScanInfo const& scan, ResolvedSettings const& settings, int views,
-          int cores, FileRays const& rays)
+          int cores, FileRays const& rays, PlanLimits const& limits)
       : backend_(backend),
         rays_(rays),
+        limits_(limits),
         scan_(scan),
         settings_(settings),
         views_(views),
@@ -47,9 +48,10 @@ class Planner {
                             settings.volume)) {}
 
   FilePlan best() const {
-    int band = preferred_band();
-    FilePlan plan = with_band(band);
     bool const divisible = volume_.joint_rows == 0;
+    int band = preferred_band();
+    if (divisible) band = std::min(band, round_up(limits_.band_slices, kGroupRows));
+    FilePlan plan = with_band(band);
     while (divisible && needed(plan) > available_ && band > kGroupRows) {
       band =
           band > kFullSlab ? round_up(band, kFullSlab) - kFullSlab : round_up(band / 2, kGroupRows);
@@ -133,7 +135,8 @@ class Planner {
     plan.input = input_ring(plan.filter.raw);
     std::size_t const slab_bytes = plan.slab_slices * volume_.slice_bytes();
     plan.output = plan_ring(volume_.slice_bytes(), std::min(kSlotBytes, slab_bytes / cores_),
-                            std::min(kRingBytes, available_ / 32), ceil_div(3 * cores_, 4));
+                            std::min(kRingBytes, available_ / 32),
+                            std::min(limits_.write_threads, ceil_div(3 * cores_, 4)));
     auto const [rows, columns, dtype] = plan.filter.raw;
     plan.pinned_bytes = plan.input.bytes() + plan.output.bytes();
     plan.device_bytes =
@@ -153,14 +156,16 @@ class Planner {
     std::size_t const block_bytes = band.bytes() * scan_.block_frames;
     std::size_t const slot_bytes =
         std::min({std::max<std::size_t>(kSlotBytes / block_bytes, 1) * block_bytes,
-                  kLargestSlotBytes, views_ * band.bytes()});
-    return plan_ring(std::max(band.bytes(), reference_bytes), slot_bytes,
-                     std::min(compressed() ? kLargestRingBytes : kRingBytes, available_ / 32),
-                     compressed() ? cores_ : ceil_div(3 * cores_, 4));
+                  kLargestSlotBytes, std::min(views_, limits_.slot_frames) * band.bytes()});
+    return plan_ring(
+        std::max(band.bytes(), reference_bytes), slot_bytes,
+        std::min(compressed() ? kLargestRingBytes : kRingBytes, available_ / 32),
+        std::min(limits_.read_threads, compressed() ? cores_ : ceil_div(3 * cores_, 4)));
   }
 
   Backend const& backend_;
   FileRays rays_;
+  PlanLimits limits_;
   ScanInfo const& scan_;
   ResolvedSettings const& settings_;
   int views_;
@@ -173,8 +178,8 @@ class Planner {
 }  // namespace
 
 FilePlan plan_file(Backend const& backend, ScanInfo const& scan, ResolvedSettings const& settings,
-                   int views, int cores, FileRays const& rays) {
-  return Planner(backend, scan, settings, views, cores, rays).best();
+                   int views, int cores, FileRays const& rays, PlanLimits const& limits) {
+  return Planner(backend, scan, settings, views, cores, rays, limits).best();
 }
 
 }  // namespace halfturn

@@ -49,10 +49,20 @@ struct FileRays {
   std::span<Beam const> trials;  ///< Those of a sweep, which stand in for the settings' beam.
 };
 
+/// What the user allows at most.
+struct PlanLimits {
+  static constexpr int kNone = 1 << 20;
+
+  int band_slices = kNone;  ///< Is rounded up to the rows that kernels take at a time.
+  int slot_frames = kNone;
+  int read_threads = kNone;
+  int write_threads = kNone;
+};
+
 /// Allocates nothing. Takes the smallest bands that keep the device busy and decompress no part of
 /// the file twice, or smaller ones where the backend's free memory demands it. Throws
 /// `kResourceExhausted`, with the sizes, where even the smallest do not fit.
 FilePlan plan_file(Backend const& backend, ScanInfo const& scan, ResolvedSettings const& settings,
-                   int views, int cores, FileRays const& rays = {});
+                   int views, int cores, FileRays const& rays = {}, PlanLimits const& limits = {});
 
 }  // namespace halfturn

@@ -127,7 +127,7 @@ class FileReconstruction {
         settings_(resolve_file(job, scan.info(), poses_, backend.info().default_precision)),
         sweep_(file_sweep(job, settings_)),
         plan_(plan_file(backend, scan.info(), settings_, views(), usable_cores(),
-                        {poses_, sweep_.beams})) {
+                        {poses_, sweep_.beams}, job.limits)) {
     for (Pose const& pose : poses_) angles_rad_.push_back(pose.angle_rad);
     if (!uses_references()) {
       darks_.clear();
@@ -151,8 +151,8 @@ class FileReconstruction {
     result.trial_axes = sweep_.values;
     OpenOutput const open = [&] {
       return job_.sweep ? make_sweep_writer(job_.output, result.volume, sweep_.row, sweep_.values,
-                                            job_.sweeps_lamino_angle)
-                        : make_volume_writer(job_.output, result.volume);
+                                            job_.sweeps_lamino_angle, job_.sweep_name_offset)
+                        : make_volume_writer(job_.output, result.volume, job_.if_exists);
     };
     auto const output = job_.wrap_output ? job_.wrap_output(result.volume, open) : open();
     write_slices(*output, result.times);
@@ -222,6 +222,8 @@ class FileReconstruction {
                                             {"darks", std::ssize(darks_)},
                                             {"flats", std::ssize(flats_)}}};
     if (settings_.voxel_size_um > 0) volume.voxel_size_um = settings_.voxel_size_um;
+    volume.first_number = job_.first_number;
+    std::ranges::copy(job_.attributes, std::back_inserter(volume.attributes));
     add_settings(used, volume.attributes, /*live=*/false);
     return volume;
   }
@@ -424,6 +426,12 @@ Settings settings_from(ScanInfo const& scan) {
     try {
       if (value) set_setting(settings, name, *value);
     } catch (Error const&) {  // NOLINT(bugprone-empty-catch): a value out of range is junk.
+    }
+  }
+  for (auto const& [name, text] : scan.stated) {
+    try {
+      set_setting(settings, name, text);
+    } catch (Error const&) {  // NOLINT(bugprone-empty-catch): likewise.
     }
   }
   for (auto const& [key, text] : scan.settings) {

@@ -34,8 +34,14 @@ struct FileJob {
   std::optional<int> end_projection;  ///< Exclusive.
   /// Instead of a volume: one slice for each of many axes around the settings' own.
   std::optional<AxisSweep> sweep;
-  bool sweeps_lamino_angle = false;  ///< Instead of the axis. The sweep is then in degrees.
-  double sweep_height = 0.5;         ///< That slice: from 0, the crop's first, to 1, its last.
+  bool sweeps_lamino_angle = false;   ///< Instead of the axis. The sweep is then in degrees.
+  double sweep_height = 0.5;          ///< That slice: from 0, the crop's first, to 1, its last.
+  double sweep_name_offset = 0;       ///< Is added to the axis in the names of its files.
+  bool tomocupy_conventions = false;  ///< See `with_tomocupy_conventions`.
+  IfExists if_exists = IfExists::kReplaceOurs;
+  int first_number = 0;   ///< As in `VolumeDescription`.
+  Attributes attributes;  ///< To be stored beside ours.
+  PlanLimits limits;
   /// Is told of every guess and doubt.
   std::function<void(std::string const&)> on_note;
   /// Is given the bytes read and written so far, and in all. It is called from several threads.

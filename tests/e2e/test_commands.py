@@ -136,6 +136,18 @@ def test_a_configuration_file_as_windows_saves_it(lab, tmp_path):
     assert (lab.folder / "a").is_socket()
 
 
+def test_a_configuration_file_as_people_type_it(lab, tmp_path):
+    text = "Settings for the pin\n; By hand\nfbp-filter = hann ; Smooth\nrotation_axis: 61.25;\n"
+    (tmp_path / "a.conf").write_bytes((text + "circle_mask = False").encode("utf-16"))
+
+    daemon = lab.serve("--config", tmp_path / "a.conf")
+
+    settings = daemon.status().settings
+    assert (settings.rotation_axis, settings.fbp_filter) == (61.25, "hann")
+    assert not settings.circle_mask
+    assert "a.conf:1 is taken as a title" in daemon.process.output
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -143,13 +155,15 @@ def test_a_configuration_file_as_windows_saves_it(lab, tmp_path):
             b"\nrotation_axes = 3",
             "a.toml:2: unknown key 'rotation_axes'; did you mean 'rotation_axis'",
         ),
-        (b"fbp_filter = hann", "a.toml:1: "),
+        (b"fbp_filter = 'hann", "a.toml:1: "),
+        (b"binning 2", "a.toml:1: "),
+        (b"rotation_axis = 61,25", "a.toml:1: rotation-axis"),
         (b"binning = 9", "a.toml:1: binning"),
         (b"backend = 'gpu'", "a.toml:1: backend must be one of"),
         (b"source_bind = 'maybe'", "must be true or false"),
         (b"start_row = 1\nstart-row = 2", "given twice"),
         (b"[settings]\nbinning = 1", "section"),
-        ("binning = 1".encode("utf-16"), "UTF-16"),
+        ("binning = 1".encode("utf-16-le"), "not text"),
     ],
 )
 def test_a_bad_configuration_file_is_refused_with_its_line(tmp_path, text, message):

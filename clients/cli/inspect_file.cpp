@@ -1,0 +1,112 @@
+#include "clients/cli/inspect_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "clients/cli/stored_scan.h"
+#include "pipeline/core/error.h"
+#include "pipeline/file_recon/file_axis.h"
+#include "pipeline/file_recon/file_recon.h"
+#include "pipeline/io/hdf5_survey.h"
+#include "server/backend_choice.h"
+
+namespace halfturn::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr std::size_t kDatasetsShown = 12;
+
+/// Lists an HDF5 file's largest datasets, and gives the flags that may read it. None for any other.
+Words print_datasets(std::string const& path) {
+  std::vector<DatasetSummary> datasets;
+  try {
+    hdf5::Lock const lock;
+    datasets = survey_datasets(hdf5::open_file(path).id());
+  } catch (Error const&) {
+    return {};
+  }
+  fmt::print("{}: HDF5, whose largest datasets are\n", path);
+  for (std::size_t i = 0; i < std::min(datasets.size(), kDatasetsShown); ++i) {
+    fmt::print("  {} ({})\n", datasets[i].path, fmt::join(datasets[i].shape, ", "));
+  }
+  return propose_dataset_flags(datasets);
+}
+
+/// Adds to `command` the flags that it took.
+std::unique_ptr<ScanReader> open_somehow(std::string const& path, Words& command) {
+  try {
+    return open_scan(path);
+  } catch (UnknownLayout const&) {
+    Words const proposed = print_datasets(path);
+    if (proposed.empty()) throw;
+    std::map<std::string, std::string> named;
+    for (std::size_t i = 0; i < proposed.size(); i += 2) named[proposed[i]] = proposed[i + 1];
+    command.insert(command.end(), proposed.begin(), proposed.end());
+    fmt::print(
+        "Note: its layout is not known: the datasets are guessed by their names and shapes\n");
+    return open_scan(path, {.angle_dataset = named["--angle-dataset"],
+                            .projection_dataset = named["--projection-dataset"],
+                            .key_dataset = named["--key-dataset"],
+                            .darks = {.dataset = named["--dark-dataset"]},
+                            .flats = {.dataset = named["--flat-dataset"]}});
+  } catch (Error const&) {
+    print_datasets(path);
+    throw;
+  }
+}
+
+void print_metadata(ScanInfo const& info) {
+  auto const print = [](char const* name, std::optional<double> value, char const* unit) {
+    fmt::print("  {}: {}\n", name, value ? fmt::format("{:.6g} {}", *value, unit) : "not stated");
+  };
+  print("pixel size", info.pixel_size_um, "um");
+  print("energy", info.energy_kev, "keV");
+  print("propagation distance", info.propagation_distance_mm, "mm");
+  for (auto const& [name, value] : info.stated) fmt::print("  {}: {}\n", name, value);
+  if (!info.settings.empty()) fmt::print("  settings: those that it was recorded with\n");
+}
+
+/// Adds the axis to `command` where the data shows it.
+void print_axis(ScanReader const& scan, Settings const& settings, Words& command) {
+  AxisEstimate found;
+  try {
+    found = find_file_axis(*server::choose_backend("cpu", {}).backend, scan,
+                           scan.info().frames_of(FrameType::kProjection),
+                           resolve(settings, scan.info().format, DType::kFloat32).filter,
+                           settings.masked_pixels);
+  } catch (Error const& error) {
+    found.doubt = error.what();
+  }
+  if (!found.axis) {
+    fmt::print("  rotation axis: not found ({}); give --rotation-axis\n", found.doubt);
+    return;
+  }
+  fmt::print("  rotation axis: found at column {}, with confidence {:.2f}\n", *found.axis,
+             found.confidence);
+  command.insert(command.end(), {"--rotation-axis", fmt::format("{}", *found.axis)});
+}
+
+}  // namespace
+
+void inspect_file(std::string const& path) {
+  Words command{"halfturn", "recon", path, "--output", "volume.h5"};
+  std::unique_ptr<ScanReader> const scan = open_somehow(path, command);
+  ScanInfo const& info = scan->info();
+  fmt::print("{}: {}\n", path, summary_of(info));
+  print_metadata(info);
+  Settings settings = settings_from(info);
+  if (settings.minus_log && looks_like_attenuation(*scan)) {
+    fmt::print("  values: they look like attenuation already\n");
+    settings.minus_log = false;
+    command.insert(command.end(), {"--minus-log", "false"});
+  }
+  if (!settings.rotation_axis) print_axis(*scan, settings, command);
+  for (std::string const& note : info.notes) fmt::print("Note: {}\n", note);
+  std::ranges::transform(command, command.begin(), shell_word);
+  fmt::print("To reconstruct it:\n  {}\n", fmt::join(command, " "));
+}
+
+}  // namespace halfturn::cli
