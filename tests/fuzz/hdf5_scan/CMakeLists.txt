@@ -1,0 +1,1 @@
+halfturn_fuzz(hdf5_scan halfturn_io HDF5::HDF5)

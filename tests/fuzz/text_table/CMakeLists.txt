@@ -1,0 +1,1 @@
+halfturn_fuzz(text_table halfturn_io)

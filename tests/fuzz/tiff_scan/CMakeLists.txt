@@ -1,0 +1,1 @@
+halfturn_fuzz(tiff_scan halfturn_io TIFF::TIFF)
