@@ -10,7 +10,7 @@
 namespace halfturn {
 
 inline constexpr std::size_t kMaxFrames = std::size_t{1} << 24;  ///< In one stack.
-inline constexpr int kMaxFrameEdge = 65536;
+inline constexpr int kMaxStoredEdge = 65536;
 
 /// The same rows of neighbouring frames.
 struct StackRange {

@@ -62,9 +62,9 @@ class Hdf5Stack final : public FrameStack {
     std::uint64_t const rows = size_along('y');
     std::uint64_t const columns = size_along('x');
     if (frames > kMaxFrames || std::min({frames, rows, columns}) < 1 ||
-        std::max(rows, columns) > kMaxFrameEdge) {
+        std::max(rows, columns) > kMaxStoredEdge) {
       refuse(fmt::format("the limits are {} frames of 1 to {} pixels a side", kMaxFrames,
-                         kMaxFrameEdge));
+                         kMaxStoredEdge));
     }
     if (static_cast<std::uint64_t>(time_index) >= size_along('t')) {
       refuse(

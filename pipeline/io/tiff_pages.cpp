@@ -122,13 +122,13 @@ TiffPage describe_page(Tiff const& tiff, std::shared_ptr<fs::path const> const& 
     block_columns = field<std::uint32_t>(tiff, TIFFTAG_TILEWIDTH);
   }
   auto const [least, most] = std::minmax({rows, columns, block_rows, block_columns});
-  if (least < 1 || most > kMaxFrameEdge || rows * columns > kMaxTiffPixels ||
+  if (least < 1 || most > kMaxStoredEdge || rows * columns > kMaxTiffPixels ||
       block_rows * block_columns > std::max<std::int64_t>(2 * rows * columns, 1 << 24)) {
     fail(
         ErrorCode::kInvalidArgument,
         "{} has {} x {} pixels in blocks of {} x {}, but the limits are 1 to {} a side, {} in all, "
         "and blocks not much larger than the image",
-        path->string(), rows, columns, block_rows, block_columns, kMaxFrameEdge, kMaxTiffPixels);
+        path->string(), rows, columns, block_rows, block_columns, kMaxStoredEdge, kMaxTiffPixels);
   }
   page.format.rows = static_cast<int>(rows);
   page.format.columns = static_cast<int>(columns);

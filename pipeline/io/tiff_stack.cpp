@@ -52,8 +52,8 @@ class SinogramStack final : public FrameStack {
       include_page(pages_.front(), page, format);
       info_.block_frames = std::clamp(page.block_rows, info_.block_frames, format.rows);
     }
-    if (std::ssize(pages_) > kMaxFrameEdge) {
-      fail(ErrorCode::kInvalidArgument, "there are more than {} sinograms", kMaxFrameEdge);
+    if (std::ssize(pages_) > kMaxStoredEdge) {
+      fail(ErrorCode::kInvalidArgument, "there are more than {} sinograms", kMaxStoredEdge);
     }
     info_.frames = format.rows;
     info_.format = {static_cast<int>(pages_.size()), format.columns, format.dtype};
