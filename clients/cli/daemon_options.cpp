@@ -141,6 +141,7 @@ server::DaemonOptions read_daemon_options(Arguments const& arguments, Settings c
       options.state.given_settings.emplace(setting.name);
     }
   }
+  if (arguments.has("--pixel-mask")) options.state.given_settings.emplace("masked-pixels");
   options.security = read_security(arguments);
   options.engine.snapshot_lifetime = std::chrono::ceil<Duration>(
       std::chrono::duration<double>(arguments.number("--snapshot-lifetime", 0, 1e9)));

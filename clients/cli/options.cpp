@@ -10,8 +10,10 @@
 #include "clients/cli/security.h"
 #include "clients/cli/stored_scan.h"
 #include "pipeline/core/error.h"
+#include "pipeline/io/mask_file.h"
 #include "pipeline/io/text_table.h"
 #include "pipeline/settings/idle.h"
+#include "pipeline/settings/mask_text.h"
 #include "pipeline/settings/table.h"
 #include "pipeline/settings/vector_table.h"
 
@@ -63,6 +65,12 @@ Options settings_options(bool live) {
                        .fallback = has_default ? setting.print({}) : "",
                        .group = "Settings"});
   }
+  options.push_back(
+      {.name = "--pixel-mask",
+       .value = "FILE",
+       .help =
+           "Sets masked-pixels to those that are not 0 in a TIFF, an HDF5 file or FILE::/dataset.",
+       .group = "Settings"});
   return options;
 }
 
@@ -80,6 +88,14 @@ void read_setting(Arguments const& arguments, SettingInfo const& setting, Settin
 
 Settings read_settings(Arguments const& arguments, Settings settings) {
   for (auto const& setting : setting_table()) read_setting(arguments, setting, settings);
+  if (arguments.has("--pixel-mask")) {
+    if (arguments.has("--masked-pixels")) {
+      fail(ErrorCode::kInvalidArgument, "pixel-mask and masked-pixels cannot both be given");
+    }
+    MaskImage const image = read_mask_file(arguments.text("--pixel-mask"));
+    set_setting(settings, "masked-pixels",
+                print_mask(mask_of(image.rows, image.columns, image.masked)));
+  }
   return settings;
 }
 

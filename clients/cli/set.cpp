@@ -31,6 +31,7 @@ void set(Arguments const& arguments) {
     if (arguments.has(fmt::format("--{}", setting.name))) keys.Add(setting.key());
   }
   if (request.settings().rotation_axis_auto() == "auto") keys.Add("rotation_axis_auto");
+  if (arguments.has("--pixel-mask")) keys.Add("masked_pixels");
   if (keys.empty()) request.clear_settings();
 
   auto const response = client::Client(connect(arguments)).update_settings(request);

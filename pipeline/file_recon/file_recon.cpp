@@ -276,6 +276,11 @@ class FileReconstruction {
     DrainOnExit const drain(queue);
     if (darks_.empty()) note("the file has no darks: taking the dark level as 0");
     if (flats_.empty()) add_guessed_flat(queue, flats);
+    if (flat_series_.series.size() == 2 && flats_.back() < flat_series_.places[1].last_before) {
+      note(
+          "the file does not say when its flats were taken: flat-linear takes the first half as "
+          "before the scan, and the rest as after it");
+    }
     std::vector<Calibration> calibrations;
     std::vector<std::int64_t> bad_pixels(flat_series_.series.size());
     PixelMask const& mask = job_.settings.masked_pixels;

@@ -1,0 +1,50 @@
+#include "pipeline/io/mask_file.h"
+
+#include "pipeline/core/error.h"
+#include "pipeline/io/hdf5_stack.h"
+#include "pipeline/io/tiff_pages.h"
+#include "pipeline/io/tiff_stack.h"
+
+namespace halfturn {
+namespace {
+
+std::shared_ptr<FrameStack const> open_hdf5_mask(std::string const& path,
+                                                 std::string const& named) {
+  hdf5::Lock const lock;
+  hdf5::Handle const file = hdf5::open_file(path);
+  std::vector<std::string> places{"/entry/instrument/detector/pixel_mask",
+                                  "/entry/instrument/detector/detectorSpecific/pixel_mask",
+                                  "/pixel_mask", "/mask"};
+  if (!named.empty()) places = {named};
+  for (std::string const& place : places) {
+    if (hdf5::Handle dataset = hdf5::try_open_dataset(file.id(), place)) {
+      return make_hdf5_stack(std::move(dataset), StackOrder::kFrames);
+    }
+  }
+  fail(ErrorCode::kInvalidArgument, "{} has no mask at {}: name its dataset as FILE::/dataset",
+       path, named.empty() ? "the usual places" : named);
+}
+
+}  // namespace
+
+MaskImage read_mask_file(std::string const& where) {
+  std::size_t const split = where.rfind("::");
+  std::string const path = where.substr(0, split);
+  std::shared_ptr<FrameStack const> stack;
+  if (split == std::string::npos && is_tiff(path)) {
+    std::vector<TiffPage> const pages = read_tiff_pages(path);
+    stack = make_tiff_stack({pages.begin(), pages.end()});
+  } else {
+    stack = open_hdf5_mask(path, split == std::string::npos ? "" : where.substr(split + 2));
+  }
+  StackInfo const& info = stack->info();
+  if (info.frames != 1) {
+    fail(ErrorCode::kInvalidArgument, "a mask is one image, but {} has {}", where, info.frames);
+  }
+  std::vector<float> pixels(std::size_t{1} * info.format.rows * info.format.columns);
+  stack->read({0, 1, 0, info.format.rows}, DType::kFloat32,
+              reinterpret_cast<std::byte*>(pixels.data()));
+  return {info.format.rows, info.format.columns, {pixels.begin(), pixels.end()}};
+}
+
+}  // namespace halfturn
