@@ -91,11 +91,7 @@ void read_geometry(Arguments const& arguments, SimulatorOptions& options) {
   settings.rotation_axis = detector.axis_column;
   settings.pixel_size_um = arguments.number("--pixel-size", 1e-6, 1e6);
   for (SettingInfo const& row : geometry_rows()) read_setting(arguments, row, settings);
-  for (SettingInfo const& row : geometry_rows()) {
-    if (row.need.met == nullptr || row.need.met(settings) || row.get(settings) == row.get({}))
-      continue;
-    fail(ErrorCode::kInvalidArgument, "--{} needs {}", row.name, row.need.what);
-  }
+  require_effect_of_flags(arguments, settings);
   ResolvedSettings const resolved =
       resolve(settings, {detector.rows, detector.columns}, DType::kFloat32);
   detector.pixel_mm = resolved.volume.options.pixel_length;

@@ -87,8 +87,14 @@ std::shared_ptr<ScanReader const> open_stored_scan(Arguments const& arguments) {
   std::shared_ptr<ScanReader const> scan =
       open_scan(arguments.text("FILE"), read_scan_options(arguments));
   ScanInfo const& info = scan->info();
-  fmt::print(stderr, "{}: {}\n", arguments.text("FILE"), summary_of(info));
-  for (std::string const& note : info.notes) print_note(note);
+  // Vectors stand in for the angles, so what the file lacks of those is no news.
+  bool const posed = arguments.has("--vectors");
+  std::string const summary = summary_of(info);
+  fmt::print(stderr, "{}: {}\n", arguments.text("FILE"),
+             posed ? summary.substr(0, summary.rfind(" from ")) : summary);
+  for (std::string const& note : info.notes) {
+    if (!posed || note.find("angle") == std::string::npos) print_note(note);
+  }
   return scan;
 }
 

@@ -42,7 +42,8 @@ std::vector<int> chosen_projections(ScanInfo const& scan, FileJob const& job) {
   std::vector<int> chosen(all.begin() + job.start_projection, all.begin() + end);
   ViewWeighting const weighting{.blocked = job.settings.blocked_views};
   std::erase_if(chosen, [&](int frame) {
-    return weighting.blocks(to_radians(scan.frames[frame].angle_deg));
+    auto const number = std::ranges::lower_bound(all, frame) - all.begin();
+    return weighting.blocks(pose_of(job.settings, number, scan.frames[frame].angle_deg).angle_rad);
   });
   if (chosen.empty()) fail(ErrorCode::kInvalidArgument, "blocked-views leaves no projection");
   return chosen;

@@ -110,6 +110,11 @@ void RecordingFile::add_projection(Frame const& frame, WallTime time) {
   angles_deg_.push_back(frame.header.angle_deg.value());
   numbers_.push_back(frame.header.number);
   times_s_.push_back(std::chrono::duration<double>(time.time_since_epoch()).count());
+  if (auto const& vectors = frame.header.vectors) {
+    hdf5::Lock const lock;
+    std::vector<double> numbers(vectors->numbers.begin(), vectors->numbers.end());
+    write_column("vectors", H5T_NATIVE_DOUBLE, "mm", numbers);
+  }
 }
 
 void RecordingFile::add_reference(std::string const& name, Frame const& frame) {

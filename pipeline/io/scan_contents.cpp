@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -50,6 +51,27 @@ void read_recorded_settings(hdf5::Id file, ScanInfo& info) {
   }
 }
 
+/// A recording has the vectors of each projection. They replace the table that was set, whose order
+/// followed the frames' numbers.
+void read_recorded_vectors(hdf5::Id file, ScanInfo& info) {
+  constexpr std::size_t kEach = 12;
+  constexpr std::size_t kMostViews = 10000;  // That the setting takes.
+  std::pair<std::string, std::string> const is_vector{"geometry", "vector"};
+  if (std::ranges::find(info.settings, is_vector) == info.settings.end()) return;
+  std::vector<double> numbers =
+      hdf5::read_numbers(hdf5::try_open_dataset(file, "/exchange/vectors").id());
+  std::size_t const views = info.frames_of(FrameType::kProjection).size();
+  bool const usable = numbers.size() >= kEach * views && views <= kMostViews;
+  if (!usable) {
+    info.notes.push_back(fmt::format(
+        "the recorded vectors are not used: there are {} for {} projections, and the most is {}",
+        numbers.size() / kEach, views, kMostViews));
+  }
+  numbers.resize(kEach * views);
+  std::erase_if(info.settings, [](auto const& setting) { return setting.first == "vectors"; });
+  if (usable) info.settings.emplace_back("vectors", fmt::format("[{}]", fmt::join(numbers, ",")));
+}
+
 ScanContents read_layout(hdf5::Id file, ScanOptions const& options) {
   std::vector readers{read_data_exchange, read_nxtomo, read_cil, read_named_datasets};
   if (!options.entry.empty()) readers = {read_nxtomo};
@@ -57,6 +79,7 @@ ScanContents read_layout(hdf5::Id file, ScanOptions const& options) {
   for (auto const read : readers) {
     if (std::optional<ScanContents> scan = read(file, options)) {
       read_recorded_settings(file, scan->info);
+      read_recorded_vectors(file, scan->info);
       return std::move(*scan);
     }
   }

@@ -239,11 +239,16 @@ def test_a_live_short_scan_rolls_on_and_is_pointed_out(lab):
 def test_vectors_come_from_headers_or_the_api(lab, tmp_path):
     vectors = wobbling(CONE, TURN)
     scan = sphere_scan(vectors, cone=True)
-    daemon = lab.serve("--geometry", "vector", "--voxel-size", 1000 * VOXEL)
+    daemon = lab.serve(
+        "--geometry", "vector", "--voxel-size", 1000 * VOXEL, "--data-dir", lab.folder
+    )
     daemon.detector.references(scan)
     send_with_vectors(daemon, scan, vectors)
     daemon.settle()
     require_spheres(daemon.volume().values, "headers", 0.015)
+    daemon.cli("record", "start", "shaken", "--before", 600)
+    daemon.cli("record", "stop")
+    require_spheres(Recon(lab.folder / "shaken.h5").voxels, "recorded", 0.015)
 
     daemon.detector.frame(scan.projections[0], 120, frame_type="projection", angle=0)
     daemon.detector.frame(scan.projections[0], 121, frame_type="projection", vectors=[0] * 12)
