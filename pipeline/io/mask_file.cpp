@@ -18,7 +18,7 @@ std::shared_ptr<FrameStack const> open_hdf5_mask(std::string const& path,
   if (!named.empty()) places = {named};
   for (std::string const& place : places) {
     if (hdf5::Handle dataset = hdf5::try_open_dataset(file.id(), place)) {
-      return make_hdf5_stack(std::move(dataset), StackOrder::kFrames);
+      return make_hdf5_stack(std::move(dataset), "", 0);
     }
   }
   fail(ErrorCode::kInvalidArgument, "{} has no mask at {}: name its dataset as FILE::/dataset",
