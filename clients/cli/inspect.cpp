@@ -6,6 +6,7 @@
 #include "clients/cli/commands.h"
 #include "clients/cli/inspect_file.h"
 #include "clients/cli/interrupt.h"
+#include "clients/cli/security.h"
 #include "clients/cli/stream_options.h"
 #include "clients/cli/stream_survey.h"
 #include "pipeline/core/error.h"
@@ -42,6 +43,7 @@ void inspect_stream(Arguments const& arguments) {
   double const seconds = arguments.number("--wait", 0.01, 1e6);
   std::uint64_t const frames = arguments.integer("--frames", 1);
   ZmqSourceOptions options = read_source(arguments, arguments.text("SOURCE"));
+  options.curve = read_curve(arguments);
   StreamSurvey survey(options);
   std::mutex mutex;
   auto const enough = [&] {
@@ -76,6 +78,7 @@ void inspect_stream(Arguments const& arguments) {
          survey.messages());
   }
   fmt::print("\n{}", survey.advice());
+  if (arguments.has("--curve-key")) fmt::print("Add the same --curve-key and --curve-peer.\n");
 }
 
 void run(Arguments const& arguments) {
@@ -106,7 +109,7 @@ Command inspect_command() {
       .name = "inspect",
       .summary = "Say what a file or a stream holds, and print the command that reconstructs it.",
       .details = "Example: halfturn inspect tcp://detector:9999 --socket pull",
-      .options = join({own, source_options()}),
+      .options = join({own, source_options(), curve_options()}),
       .run = run};
 }
 

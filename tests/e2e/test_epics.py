@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 
-import lz4.block
 import numpy as np
 import pytest
 from support import ROOT
@@ -58,7 +57,8 @@ def python():
 
 def beamline(lab, python, scan, *flags):
     """The daemon, the bridge, and a function that runs a line in the IOC."""
-    packed = np.frombuffer(lz4.block.compress(scan.projections[-1], store_size=False), "u1")
+    lz4 = pytest.importorskip("lz4.block")
+    packed = np.frombuffer(lz4.compress(scan.projections[-1], store_size=False), "u1")
     np.savez(lab.folder / "scan.npz", **vars(scan), packed=packed)
     ioc = python(ROOT / "tests/e2e/support/tomoscan_ioc.py", lab.folder / "scan.npz")
     ioc.expect("serving")

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 import tifffile
 from support.daemon import discards
-from support.detector import disc_scan
+from support.detector import disc_scan, frames_of
 from support.files import write_exchange
 from support.program import refusal, run
-from support.protocols import frames_of
 from support.reference import error, fbp
 
 

@@ -13,7 +13,7 @@ import pytest
 import zmq
 from support import DATA, PATIENCE
 from support.daemon import discards
-from support.detector import disc_scan
+from support.detector import disc_scan, frames_of
 from support.files import write_exchange
 from support.program import refusal, run
 from support.protocols import (
@@ -22,12 +22,13 @@ from support.protocols import (
     DectrisV2,
     array_header,
     compressed,
-    frames_of,
+    floats,
     latest,
     tomo_frame,
     tomo_start,
 )
 from support.reference import error, fbp
+from support.rigs import COLUMNS, ROWS, Circle, sphere_errors
 
 PLAN = ("--scan-plan", "10 darks, 10 flats, projections")
 DECTRIS = pytest.mark.parametrize("version", [DectrisV1, DectrisV2])
@@ -247,6 +248,37 @@ def test_tomopackets_with_replies_and_a_second_pass(lab, scan, truth):
         send(tomo_frame("projection", i, pixels) for i, pixels in enumerate(linear))
         daemon.settle(560)
         assert error(daemon.volume().values, truth) < 1e-3
+
+
+@pytest.mark.parametrize("descriptor", [0x304, 0x305, 0x306])
+def test_tomopackets_bring_their_geometry(lab, descriptor):
+    circle = Circle() if descriptor == 0x304 else Circle(source_to_axis=20, axis_to_detector=10)
+    scan = circle.scan(np.arange(0, 360, 3))
+    packet = struct.pack("<5i", descriptor, 0, ROWS, COLUMNS, len(scan.angles))
+    if descriptor == 0x305:
+        packet += struct.pack("<4f", 20, 10, circle.pixel, circle.pixel)
+    packet += floats(
+        np.radians(scan.angles) if descriptor == 0x305 else circle.vectors(scan.angles)
+    )
+    daemon = lab.serve(socket="pull")
+    daemon.detector.message(packet, counted=False)
+    for frame in frames_of(scan):
+        daemon.detector.message(tomo_frame(*frame))
+    assert list(daemon.settle().warnings) == []
+    value, place = sphere_errors(daemon.volume().values)
+    assert value < 0.05
+    assert place < 0.2
+
+
+def test_replay_states_the_files_pixel_size(lab, tmp_path, scan):
+    path = write_exchange(tmp_path / "scan.h5", scan)
+    with h5py.File(path, "a") as file:
+        file["measurement/instrument/detector/actual_pixel_size_x"] = 0.65
+    for protocol in ("array-1.0", "dectris-v1", "dectris-v2"):
+        endpoint = f"ipc://{lab.folder}/{protocol}"
+        daemon = lab.daemon("--source", endpoint)
+        run("replay", path, "--publish", endpoint, "--protocol", protocol)
+        assert daemon.settle(200).settings.pixel_size == 0.65
 
 
 def test_gigafrost_joined_in_mid_scan_and_restarted(lab, scan, truth):

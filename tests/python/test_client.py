@@ -241,3 +241,15 @@ def test_a_client_outlives_its_daemon(beamline):
     halfturn.connect(client.address, wait=PATIENCE).close()
     starting.join()
     assert client.settings().revision == 1
+
+
+def test_labels_are_set_and_read_back(beamline):
+    client = beamline.client
+    client.set_scan_plan("2 darks, then projections", first_frame=5)
+    client.set_angle_table(np.arange(7, dtype="f4"))
+    assert client.label_frames("flat", 3) == halfturn.Labelling("2 darks, projections", 7, 3)
+    with pytest.raises(halfturn.InvalidArgumentError, match="angle of projection 1"):
+        client.set_angle_table([0, np.nan])
+    client.set_scan_plan("")
+    client.set_angle_table([])
+    assert client.labelling() == halfturn.Labelling("", 0, 0)

@@ -43,6 +43,12 @@ def disc_scan(rows=16, columns=128, angles=range(180), axis=None, dtype="uint16"
     )
 
 
+def frames_of(scan):
+    """The type, the number within it, and the pixels."""
+    stacks = {"dark": scan.darks, "flat": scan.flats, "projection": scan.projections}
+    return [(kind, i, pixels) for kind, stack in stacks.items() for i, pixels in enumerate(stack)]
+
+
 class Detector:
     """Deals its messages to its sockets in turn, and loses none. `sent` counts them."""
 

@@ -4,15 +4,15 @@ import io
 import json
 import struct
 
-import cbor2
 import h5py
-import hdf5plugin
-import lz4.block
 import numpy as np
+import pytest
 from halfturn.v1 import acquisition_pb2 as acquisition
 
 from support import PATIENCE
 from support.daemon import only_array
+
+cbor2, hdf5plugin, lz4_block = map(pytest.importorskip, ("cbor2", "hdf5plugin", "lz4.block"))
 
 TYPE_NUMBERS = {"dark": 0, "flat": 1, "projection": 2}
 TYPED_ARRAYS = {"uint8": 64, "uint16": 69, "uint32": 70, "float32": 85, "int16": 77, "int32": 78}
@@ -26,7 +26,7 @@ FILTERS = {
 def compressed(pixels, name):
     """HDF5's filters give the framing with a header."""
     if name == "lz4":
-        return lz4.block.compress(pixels.tobytes(), store_size=False)
+        return lz4_block.compress(pixels.tobytes(), store_size=False)
     with h5py.File(io.BytesIO(), "w") as file:
         data = file.create_dataset("x", data=pixels, chunks=pixels.shape, **FILTERS[name])
         skipped, chunk = data.id.read_direct_chunk((0, 0))
@@ -37,12 +37,6 @@ def compressed(pixels, name):
 def latest(daemon, kind="projection"):
     request = acquisition.ReadFrameRequest(frame_type=f"FRAME_TYPE_{kind.upper()}")
     return only_array(daemon.acquisition.ReadFrame(request, timeout=PATIENCE)).elements
-
-
-def frames_of(scan):
-    """The type, the number within it, and the pixels."""
-    stacks = {"dark": scan.darks, "flat": scan.flats, "projection": scan.projections}
-    return [(kind, i, pixels) for kind, stack in stacks.items() for i, pixels in enumerate(stack)]
 
 
 def array_header(pixels, number, **keys):
