@@ -65,11 +65,12 @@ Labeller::Labeller(int reorder_horizon)
 void Labeller::set_plan(ScanPlan plan, std::optional<std::uint64_t> first_frame) {
   std::scoped_lock const lock(mutex_);
   plan_ = std::move(plan);
+  // A start may have announced the number of the next frame.
+  bool const announced = !first_frame && !first_frame_ && !run_->highest;
   first_frame_ = first_frame;
   pending_.clear();
-  bool const unused = !run_->highest && !run_->first_is_guess;
   run_ = std::make_shared<Run>(Run{.index = run_->index + 1,
-                                   .first = first_frame || !unused ? first_frame : run_->first,
+                                   .first = announced ? run_->first : first_frame,
                                    .for_all_lanes = true,
                                    .angles = run_->angles});
 }

@@ -72,7 +72,8 @@ def test_tomoscan_stream_gives_the_angles_and_the_references(lab, python, scan, 
     prefixes = ("--scan-prefix", "scan:", "--stream-prefix", "stream:")
     daemon, bridge, run = beamline(lab, python, scan, *prefixes)
     eventually(lambda: bridge.output.count(" is connected") >= 6)
-    # The counter wraps on the way from FirstProjid. PVs are not in step, so the first image is offered until taken.
+    # The counter wraps on the way from FirstProjid.
+    # PVs are not in step, so the first image is offered until it is taken.
     first = 65500
     send = "image(({0} + {1}) % 65536, data['projections'][{1}])".format
 
@@ -95,7 +96,7 @@ def test_tomoscan_stream_gives_the_angles_and_the_references(lab, python, scan, 
 
 
 def test_frame_type_labels_the_images(lab, python, scan):
-    daemon, bridge, run = beamline(lab, python, scan, "--scan-prefix", "scan:")
+    daemon, _, run = beamline(lab, python, scan, "--scan-prefix", "scan:")
     numbers = iter(range(1, 10**6))
     for kind, count in (("DarkField", "darks"), ("FlatField", "flats")):
         run(f"ioc.putField('scan:FrameType', '{kind}')")

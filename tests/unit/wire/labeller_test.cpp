@@ -55,6 +55,9 @@ TEST_F(Labels, AKnownFirstFrameSurvivesItsLossAndALateJoin) {
   plan("2 flats, projections", 1);
   EXPECT_EQ(send({500, 501}), "p497 p498");
   EXPECT_EQ(send({2, 3}), "f1 p0");
+  plan("2 flats, projections", 1);
+  plan("2 flats, projections");
+  EXPECT_EQ(send({4}), "f0");
 }
 
 TEST_F(Labels, ARestartGoesOnAfterAWholeStepAndOtherwiseFromTheTop) {
