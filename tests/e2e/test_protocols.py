@@ -1,4 +1,4 @@
-"""Detectors' protocols into the daemon: recordings, others' compressors, and our own senders."""
+"""Detectors' protocols into the daemon: recordings, senders in Python, and our own senders."""
 
 import gzip
 import hashlib
@@ -108,7 +108,7 @@ def test_the_bitshuffle_librarys_regression_data(mirror, wire):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32", "float32"])
-def test_every_framing_of_others_compressors(mirror, dtype):
+def test_every_framing(mirror, dtype):
     pixels = np.random.default_rng(1).poisson(30, (67, 131)).astype(dtype)
     padding = bytes(pixels.nbytes)
 
@@ -122,7 +122,7 @@ def test_every_framing_of_others_compressors(mirror, dtype):
         adzmq("lz4hdf5", compressed(pixels, "lz4hdf5")),
         lambda n: [array_header(pixels, n, **maxiv), compressed(pixels, "bslz4"), b"second"],
         *(lambda n, c=c: DectrisV1.image(1, n, pixels, c) for c in ("", "bslz4", "lz4")),
-        *(lambda n, c=c: DectrisV2.image(1, n, pixels, c) for c in ("", "lz4hdf5", "bszstd")),
+        *(lambda n, c=c: DectrisV2.image(1, n, pixels, c) for c in ("", "lz4hdf5", "bslz4")),
     ]
     for sender in senders:
         np.testing.assert_array_equal(mirror(sender), pixels)

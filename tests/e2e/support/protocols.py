@@ -1,10 +1,8 @@
-"""Other people's protocols, written with their libraries and none of halfturn's code."""
+"""Other people's protocols, written with NumPy and others' libraries, and none of halfturn's code."""
 
-import io
 import json
 import struct
 
-import h5py
 import numpy as np
 import pytest
 from halfturn.v1 import acquisition_pb2 as acquisition
@@ -12,26 +10,32 @@ from halfturn.v1 import acquisition_pb2 as acquisition
 from support import PATIENCE
 from support.daemon import only_array
 
-cbor2, hdf5plugin, lz4_block = map(pytest.importorskip, ("cbor2", "hdf5plugin", "lz4.block"))
+cbor2 = pytest.importorskip("cbor2")
+lz4_block = pytest.importorskip("lz4.block")
 
 TYPE_NUMBERS = {"dark": 0, "flat": 1, "projection": 2}
 TYPED_ARRAYS = {"uint8": 64, "uint16": 69, "uint32": 70, "float32": 85, "int16": 77, "int32": 78}
-FILTERS = {
-    "bslz4": hdf5plugin.Bitshuffle(cname="lz4"),
-    "bszstd": hdf5plugin.Bitshuffle(cname="zstd"),
-    "lz4hdf5": hdf5plugin.LZ4(nbytes=1000),
-}
 
 
 def compressed(pixels, name):
-    """HDF5's filters give the framing with a header."""
+    """`lz4` is one bare block. `bslz4` and `lz4hdf5` are in blocks, with HDF5's header."""
+    plain, size = pixels.tobytes(), pixels.itemsize
     if name == "lz4":
-        return lz4_block.compress(pixels.tobytes(), store_size=False)
-    with h5py.File(io.BytesIO(), "w") as file:
-        data = file.create_dataset("x", data=pixels, chunks=pixels.shape, **FILTERS[name])
-        skipped, chunk = data.id.read_direct_chunk((0, 0))
-    assert not skipped
-    return chunk
+        return lz4_block.compress(plain, store_size=False)
+    step, end = (
+        (8192, len(plain) - len(plain) % (8 * size)) if name == "bslz4" else (1000, len(plain))
+    )
+    stored = struct.pack(">QI", len(plain), step)
+    for start in range(0, end, step):
+        block = plain[start : min(start + step, end)]
+        if name == "bslz4":
+            bits = np.unpackbits(np.frombuffer(block, "u1").reshape(-1, size), 1, bitorder="little")
+            block = np.packbits(bits.T, bitorder="little").tobytes()
+        packed = lz4_block.compress(block, store_size=False)
+        if name == "lz4hdf5" and len(packed) >= len(block):
+            packed = block
+        stored += struct.pack(">I", len(packed)) + packed
+    return stored + plain[end:]
 
 
 def latest(daemon, kind="projection"):
