@@ -27,6 +27,9 @@ struct WeighCone {
     Component ahead;   ///< Along the central ray.
     Component across;  ///< The way that the source moves as the angle grows.
     Component up;
+    /// The distance of the pixel's row, as a share of the central ray's. Backprojection takes all
+    /// rows to be that far, which they are not on a leaning detector.
+    Component row_depth;
     float along_rad;  ///< From the short scan's first angle.
   };
 
@@ -43,7 +46,8 @@ struct WeighCone {
     float const ahead = view.ahead.at(i);
     float const across = view.across.at(i);
     float const up = view.up.at(i);
-    float weight = ahead / sqrtf(ahead * ahead + across * across + up * up);
+    float weight =
+        ahead / (sqrtf(ahead * ahead + across * across + up * up) * view.row_depth.at(i));
     if (short_scan) {
       // Parker's, times 2 since a whole turn has each ray twice. The ray at fan angle g from source
       // angle b is also seen at -g from b + pi - 2 g, and the two weights add up to 1.

@@ -75,6 +75,9 @@ def test_discs_match_astra(tmp_path, astra, arc):
     fan = Circle(source_to_axis=7, axis_to_detector=9, rotation_axis=31.5, central_row=0)
     discs = [(x, y, 0, radius, mu) for x, y, _, radius, mu in SPHERES]
     scan = fan.scan(np.arange(0, arc, 1.0), (1, 64), discs)
+    # The methods differ in sharpness, so the detector is given a blur that hides that.
+    blur = np.exp(-0.5 * (np.subtract.outer(np.arange(64), np.arange(64)) / 1.5) ** 2)
+    scan.projections = np.exp(np.log(scan.projections) @ (blur / blur.sum(0))).astype("float32")
     path = write_exchange(tmp_path / "scan.h5", scan)
     (ours,) = Recon(path, *flags(fan.settings())).voxels
     theirs = astra(
@@ -88,11 +91,8 @@ def test_discs_match_astra(tmp_path, astra, arc):
         iterations=15,
     )
     save_picture(f"fan_{arc}", ours, theirs)
-    print(
-        f"{arc} degrees: {error(ours, theirs):.3f}, in blocks {error(blocks(ours, 4), blocks(theirs, 4)):.3f}"
-    )
-    assert error(ours, theirs) < 0.1  # The methods differ in sharpness.
-    assert error(blocks(ours, 4), blocks(theirs, 4)) < 0.03
+    print(f"{arc} degrees: {error(ours, theirs):.3f}")
+    assert error(ours, theirs) < 0.03
 
 
 def test_the_gel_matches_astra(tmp_path, astra, gel):
@@ -122,13 +122,15 @@ def test_the_gel_matches_its_own_dense_scans(tmp_path, scans, gel, frame, name):
     save_picture(f"gel_{frame}", ours, theirs)
     middle = np.s_[100:156, 100:156]
     ratio = ours[middle].mean() / theirs[middle].mean()
-    right = error(blocks(ours, 4), blocks(theirs, 4))
-    wrong = min(error(blocks(other, 4), blocks(theirs, 4)) for other in turned_and_flipped(ours))
-    print(
-        f"frame {frame}: ratio {ratio:.4f}; error {right:.3f}, or {wrong:.3f} the next best way up"
-    )
+    straws = np.s_[64:192, 64:192]  # The round tube would look alike any way up.
+
+    def likeness(image):
+        return np.corrcoef(blocks(image[straws], 4).flat, blocks(theirs[straws], 4).flat)[0, 1]
+
+    right, wrong = likeness(ours), max(map(likeness, turned_and_flipped(ours)))
+    print(f"frame {frame}: ratio {ratio:.4f}; likeness {right:.2f}, or {wrong:.2f} another way up")
     assert ratio == pytest.approx(1, abs=0.03)
-    assert right < wrong / 1.3
+    assert right > 0.85 > wrong
 
 
 def test_the_streamed_gel_raises_events_in_a_straw(lab, scans, gel):
@@ -141,4 +143,4 @@ def test_the_streamed_gel_raises_events_in_a_straw(lab, scans, gel):
     gaps = [np.hypot(*(STRAWS - (top["row"], top["column"])).T).min() for top in tops]
     print(f"{len(tops)} events, whose top regions are {np.round(gaps, 1)} from a straw's middle")
     assert gaps
-    assert gaps[0] < STRAW_RADIUS
+    assert max(gaps) < STRAW_RADIUS

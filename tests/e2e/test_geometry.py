@@ -23,11 +23,28 @@ def cone(**changes):
     return dataclasses.replace(CONE, **changes)
 
 
-def require_spheres(volume, name, value=0.01, place=0.1, **where):
+def require_spheres(volume, name, value=0.004, place=0.05, **where):
+    """The defaults are for a whole turn, in which the errors of opposite views cancel."""
     errors = sphere_errors(volume, **where)
     print(f"{name}: values within {errors[0]:.2%}, centroids within {errors[1]:.3f} voxels")
     assert errors[0] < value
     assert errors[1] < place
+
+
+#: Where rays are seen from one side alone, the cone's error off the middle plane is of first order.
+ONE_SIDED = {"value": 0.015}
+#: The cone of frequencies that laminography lacks spreads each sphere over its neighbours.
+CROWDED = {"value": 0.05, "place": 0.15}
+
+
+def limits(circle, angles):
+    return (
+        CROWDED
+        if circle.lamino_angle
+        else ONE_SIDED
+        if len(angles) * abs(angles[1] - angles[0]) < 360
+        else {}
+    )
 
 
 def recon(tmp_path, scan, settings, *more):
@@ -69,7 +86,15 @@ def test_spheres_have_their_attenuation_and_place(tmp_path, name):
     assert (result.attributes["units"], result.attributes["coverage"]) == ("1/mm", 1)
     assert ("Parker" in result.notes) == (name.startswith("short") or name == "most of a turn")
     middle = circle.central_row + (len(result.voxels) - ROWS) / 2
-    require_spheres(result.voxels, name, middle_slice=middle)
+    require_spheres(result.voxels, name, middle_slice=middle, **limits(circle, angles))
+
+
+@pytest.mark.parametrize("name", [name for name in CIRCLES if "laminography" in name])
+def test_a_lone_sphere_is_true_in_laminography(tmp_path, name):
+    circle, angles = CIRCLES[name]
+    lone = SPHERES[1:2]
+    result = recon(tmp_path, circle.scan(angles, spheres=lone), circle.settings())
+    require_spheres(result.voxels, f"lone, {name}", spheres=lone)
 
 
 @pytest.mark.parametrize("axis", [8.3, 27.6])
@@ -77,7 +102,7 @@ def test_an_offset_detector_sees_spheres_beyond_its_near_edge(tmp_path, axis):
     circle = cone(rotation_axis=axis)
     scan = circle.scan(np.arange(0, 360, 2.0), (ROWS, 37))
     result = recon(tmp_path, scan, {**circle.settings(), "file_type": "double_fov"})
-    require_spheres(result.voxels, "offset")
+    require_spheres(result.voxels, "offset", **ONE_SIDED)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +117,7 @@ def test_an_offset_detector_sees_spheres_beyond_its_near_edge(tmp_path, axis):
 )
 def test_values_do_not_depend_on_the_sampling(tmp_path, more, voxel, middle):
     result = recon(tmp_path, CONE.scan(TURN), CONE.settings() | more)
-    require_spheres(result.voxels, str(more), 0.03, 0.2, voxel=voxel, middle_slice=middle)
+    require_spheres(result.voxels, str(more), 0.01, 0.15, voxel=voxel, middle_slice=middle)
 
 
 def wobbling(circle, angles):
@@ -115,7 +140,9 @@ def test_a_table_of_vectors_undoes_a_shaking_stage(tmp_path, circle, angles):
     beam = "cone" if circle.source_to_axis else "parallel"
     settings = {**vector_settings(tmp_path, vectors, beam), "voxel_size": 1000 * VOXEL}
     result = recon(tmp_path, sphere_scan(vectors, beam == "cone"), settings)
-    require_spheres(result.voxels, f"vectors, {beam}", 0.015)
+    require_spheres(
+        result.voxels, f"vectors, {beam}", **(CROWDED if circle.lamino_angle else ONE_SIDED)
+    )
 
 
 @pytest.mark.parametrize("circle", [CONE, LAMINO], ids=["cone", "laminography"])
@@ -212,7 +239,7 @@ def test_live_slices_volumes_and_previews(lab, name, more):
 
     volume = daemon.volume(reconstruction_algorithm="auto")
     assert (volume.provenance.method, volume.provenance.coverage) == ("linerec", 1)
-    require_spheres(volume.values, f"live, {name}")
+    require_spheres(volume.values, f"live, {name}", **limits(circle, angles))
     save_picture(f"live_{name}", watched.values, volume.values[:, 22])
     assert error(watched.values, volume.values[:, 22]) < 2e-3
     assert error(daemon.slice(z=30).values, volume.values[30]) < 2e-3
@@ -233,7 +260,7 @@ def test_a_live_short_scan_rolls_on_and_is_pointed_out(lab):
     daemon.settle()
     volume = daemon.volume()
     assert volume.provenance.views == 111
-    require_spheres(volume.values, "rolled on")
+    require_spheres(volume.values, "rolled on", **ONE_SIDED)
 
 
 def test_vectors_come_from_headers_or_the_api(lab, tmp_path):
@@ -257,9 +284,11 @@ def test_vectors_come_from_headers_or_the_api(lab, tmp_path):
     daemon.update(vectors=str(CONE.vectors(TURN).tolist()))
     daemon.detector.projections(scan, scan=2)
     daemon.settle()
-    assert sphere_errors(daemon.volume().values)[0] > 0.015
+    wrong = daemon.volume().values
     daemon.cli("set", *flags(vector_settings(tmp_path, vectors)))  # It applies to the frames held.
-    require_spheres(daemon.volume().values, "table", 0.015)
+    right = daemon.volume().values
+    require_spheres(right, "table", 0.015)
+    assert error(wrong, right) > 0.5
 
     daemon.update(["vectors"])
     assert "have no vectors" in refused("FAILED_PRECONDITION", daemon.slice)
@@ -271,7 +300,7 @@ def test_a_few_fixed_sources_are_refused_linerec_and_get_a_solver(lab, tmp_path)
     settings = vector_settings(tmp_path, vectors)
     path = write_exchange(tmp_path / "scan.h5", scan)
     words = recon_words(path, tmp_path / "out.h5", *flags(settings))
-    message = refusal(*words, "--reconstruction-algorithm", "linerec", status=1)
+    message = refusal(*words, "--reconstruction-algorithm", "linerec", status=4)
     assert "only 5 directions" in message
     assert "sirt" in message
 
@@ -379,4 +408,9 @@ def test_the_simulator_and_the_daemon_take_the_same_flags(lab, tmp_path, kind):
             (-0.36, 0.38, -0.4, 0.16, 0.7),
         ]
     ]
-    require_spheres(daemon.volume().values, f"simulated {kind}", 0.015, spheres=spheres)
+    require_spheres(
+        daemon.volume().values,
+        f"simulated {kind}",
+        **(CROWDED if circle.lamino_angle else {}),
+        spheres=spheres,
+    )

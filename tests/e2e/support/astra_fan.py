@@ -20,8 +20,12 @@ fan = astra.create_proj_geom(
     float(given["to_axis"]),
     float(given["to_detector"]),
 )
-projector = astra.create_projector("line_fanflat", fan, grid)
-_, image = astra.create_reconstruction(
-    "CGLS", projector, given["sinogram"], int(given["iterations"])
-)
-np.save(sys.argv[2], image)
+projector = astra.create_projector("strip_fanflat", fan, grid)
+image = astra.data2d.create("-vol", grid)
+job = astra.astra_dict("CGLS") | {
+    "ProjectorId": projector,
+    "ProjectionDataId": astra.data2d.create("-sino", fan, given["sinogram"]),
+    "ReconstructionDataId": image,
+}
+astra.algorithm.run(astra.algorithm.create(job), int(given["iterations"]))
+np.save(sys.argv[2], astra.data2d.get(image))

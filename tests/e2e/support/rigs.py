@@ -104,4 +104,4 @@ def sphere_errors(volume, middle_slice=None, voxel=1, spheres=SPHERES):
         near = distance < radius + 1 + voxel
         mass = np.clip(volume[near] / mu - 0.25, 0, 0.5)  # The edge counts, and not the streaks.
         places.append(np.linalg.norm(mass @ at[near] / mass.sum() - centre))
-    return max(values), max(places)
+    return np.max(values), np.max(places)
