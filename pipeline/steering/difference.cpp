@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "pipeline/geometry/arc_weights.h"
+#include "pipeline/geometry/orbit.h"
+#include "pipeline/kernels/cone_weighting.h"
 #include "pipeline/kernels/storage_type.h"
 #include "pipeline/kernels/view_difference.h"
 
@@ -30,6 +32,23 @@ double shift_between(Beam const& beam, WeightedView const& before, WeightedView 
                                 beam.geometry.voxel_mm);
   }
   return shift;
+}
+
+/// What each matched view counts for. A short scan's have Parker's weights in their pixels, which
+/// are taken here as on the central ray.
+std::vector<double> effective_arcs(Snapshot const& snapshot, Reference const& reference,
+                                   std::vector<double> weights_rad) {
+  auto const& cone = snapshot.resolved.filter.cone;
+  if (!cone || !cone->short_scan) return weights_rad;
+  std::vector<Pose> const poses = snapshot.shards.front().input.poses();
+  if (!is_short_scan(poses)) return weights_rad;
+  Arc const arc = arc_of(poses);
+  auto const rise = [&](double at) { return WeighCone::rise(at, arc.length_rad - kPi); };
+  for (std::size_t i = 0; i < weights_rad.size(); ++i) {
+    double const along = arc.along(poses[reference.matches[i].after].angle_rad);
+    weights_rad[i] *= 2 * std::max(rise(along) * rise(arc.length_rad - along), 1e-3f);
+  }
+  return weights_rad;
 }
 
 /// A beam that has changed by a factor adds its logarithm to a whole view, of which the ramp filter
@@ -74,13 +93,14 @@ void Difference::subtract(Lanes& lanes, Snapshot const& snapshot, Reference cons
     angles.push_back(snapshot.shards.front().input.views[match.after].angle_rad);
   }
   std::vector<double> const weights = snapshot.resolved.weighting.weigh(angles).weights_rad;
-  all_round_ = std::reduce(weights.begin(), weights.end()) > 0.95 * kPi &&
-               std::ranges::max(weights) < std::max(0.025 * kPi, 2.5 * kPi / count);
-  offset_ = beam_offset(snapshot, reference, weights);
+  std::vector<double> const arcs = effective_arcs(snapshot, reference, weights);
+  all_round_ = std::reduce(arcs.begin(), arcs.end()) > 0.95 * kPi &&
+               std::ranges::max(arcs) < std::max(0.025 * kPi, 2.5 * kPi / count);
+  offset_ = beam_offset(snapshot, reference, arcs);
 
   int const sectors = std::min(kSectors, count);
   std::vector<double> sector_arcs(sectors);
-  for (int i = 0; i < count; ++i) sector_arcs[i * sectors / count] += weights[i];
+  for (int i = 0; i < count; ++i) sector_arcs[i * sectors / count] += arcs[i];
 
   ShardedViews none;
   for (ShardViews const& shard : snapshot.shards) {

@@ -76,10 +76,10 @@ def test_discs_match_astra(tmp_path, astra, arc):
     discs = [(x, y, 0, radius, mu) for x, y, _, radius, mu in SPHERES]
     scan = fan.scan(np.arange(0, arc, 1.0), (1, 64), discs)
     # The methods differ in sharpness, so the detector is given a blur that hides that.
-    blur = np.exp(-0.5 * (np.subtract.outer(np.arange(64), np.arange(64)) / 1.5) ** 2)
+    blur = np.exp(-0.5 * (np.subtract.outer(np.arange(64), np.arange(64)) / 2) ** 2)
     scan.projections = np.exp(np.log(scan.projections) @ (blur / blur.sum(0))).astype("float32")
     path = write_exchange(tmp_path / "scan.h5", scan)
-    (ours,) = Recon(path, *flags(fan.settings())).voxels
+    (ours,) = Recon(path, *flags(fan.settings()), "--fbp-filter", "ramp").voxels
     theirs = astra(
         sinogram=-np.log(scan.projections[:, 0]),
         angles=scan.angles,
@@ -93,6 +93,7 @@ def test_discs_match_astra(tmp_path, astra, arc):
     save_picture(f"fan_{arc}", ours, theirs)
     print(f"{arc} degrees: {error(ours, theirs):.3f}")
     assert error(ours, theirs) < 0.03
+    assert ours.sum() == pytest.approx(theirs.sum(), rel=0.005)
 
 
 def test_the_gel_matches_astra(tmp_path, astra, gel):

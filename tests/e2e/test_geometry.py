@@ -94,7 +94,7 @@ def test_a_lone_sphere_is_true_in_laminography(tmp_path, name):
     circle, angles = CIRCLES[name]
     lone = SPHERES[1:2]
     result = recon(tmp_path, circle.scan(angles, spheres=lone), circle.settings())
-    require_spheres(result.voxels, f"lone, {name}", spheres=lone)
+    require_spheres(result.voxels, f"lone, {name}", 0.01, spheres=lone)
 
 
 @pytest.mark.parametrize("axis", [8.3, 27.6])
