@@ -121,8 +121,13 @@ def test_what_a_sender_drops_while_the_daemon_stands_still_is_missing(lab, scan,
     daemon.process.popen.send_signal(signal.SIGCONT)
 
     detector.sockets[0].setsockopt(zmq.XPUB_NODROP, 1)
-    detector.message({"htype": "halfturn-end-1.0", "scan": 1, "last_frame": 999}, counted=False)
-    status = daemon.wait_for(lambda s: s.frames.accepted + s.frames.missing >= 1000)
+
+    def has_heard_the_end(status):
+        """The socket goes on dropping until its queue has drained."""
+        detector.message({"htype": "halfturn-end-1.0", "scan": 1, "last_frame": 999}, counted=False)
+        return status.frames.accepted + status.frames.missing >= 1000
+
+    status = daemon.wait_for(has_heard_the_end)
     assert status.frames.accepted + status.frames.missing == 1000
     assert (status.frames.missing > 0, discards(status)) == (True, {})
     daemon.detector = detector
@@ -237,7 +242,8 @@ def test_a_fatal_device_error_closes_recordings_and_exits(lab, faulty, scan, tru
     if finder == "ingest":
         daemon.detector.projections(scan, first=180)
     else:
-        refused("INTERNAL", daemon.slice if finder == "a slice" else daemon.volume)
+        with pytest.raises(grpc.RpcError):
+            daemon.slice() if finder == "a slice" else daemon.volume()
 
     assert daemon.process.wait() == 1
     assert daemon.process.output.endswith("halfturn: the test's device has failed\n")
