@@ -307,7 +307,7 @@ def test_many_views(lab, views):
 
 @pytest.mark.skipif(BACKEND != "cuda", reason="the CPU would take a minute")
 def test_a_volume_of_more_than_2_to_the_31_voxels(lab):
-    size = int(os.environ.get("OPS_SIZE", 1291))
+    size = 1291
     scan = disc_scan(rows=size, columns=size, angles=range(0, 180, 45), references=1)
     daemon = lab.serve()
     daemon.feed(scan)
