@@ -1,5 +1,6 @@
 #include "server/rpc/rpc_server.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
@@ -32,6 +33,9 @@ std::shared_ptr<grpc::ServerCredentials> credentials(Access const* access) {
 
 RpcServer::RpcServer(Address address, std::vector<grpc::Service*> const& services, Access* access)
     : address_(std::move(address)) {
+  // Never undone. gRPC's last user would wait up to 10 s for a thread that once helped with a large
+  // write, and so would a supervisor that is to restart us.
+  grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 

@@ -265,6 +265,18 @@ TEST_P(Results, NamedSnapshotsFreezeTheWindow) {
   EXPECT_THAT(refusal(kNotFound, [&] { engine().find_snapshot("dry"); }), HasSubstr("dry"));
 }
 
+TEST_P(Results, EachUseOfASnapshotRenewsItsLifetime) {
+  send_scan();
+  status();
+  engine().create_snapshot("used");
+  engine().create_snapshot("forgotten");
+  for (int quarter = 0; quarter < 8; ++quarter) {
+    clock->advance(options.snapshot_lifetime / 4);
+    EXPECT_EQ(status().named_snapshots, quarter < 3 ? 2 : 1);
+    engine().find_snapshot("used");
+  }
+}
+
 TEST_P(Results, AStalledSinkHoldsUpNothingElseAndCanBeCancelled) {
   options.max_running_jobs = 2;
   send_scan();
