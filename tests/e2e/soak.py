@@ -79,10 +79,11 @@ class Soak:
         for done in range(0, count, SCANS_AT_A_TIME):
             batch = min(SCANS_AT_A_TIME, count - done)
             self.recorder.StartRecording(recording.StartRecordingRequest(), timeout=PATIENCE)
-            for index in range(batch):
+            # As the end of the last scan, so that no request meets an empty window.
+            detector.references(self.scan, scan=self.scans)
+            for _ in range(batch):
                 self.scans += 1
-                send = detector.projections if index else detector.scan
-                send(self.scan, scan=self.scans)
+                detector.projections(self.scan, scan=self.scans)
             self.daemon.settle()
             stop = recording.StopRecordingRequest()
             (made,) = self.recorder.StopRecording(stop, timeout=PATIENCE).recordings
