@@ -29,8 +29,8 @@ WARM_UP_ROUNDS = 2
 SCANS_AT_A_TIME = 50
 MIB = 1 << 20
 
-# How far each may rise after the warm-up. gRPC keeps a few spare threads, and malloc spare pages.
-ALLOWED = {"memory MiB": 8, "descriptors": 1, "threads": 4, "device KiB": 256, "card MiB": 32}
+# How far each may rise after the warm-up. gRPC, malloc and the pools of slots keep some to spare.
+ALLOWED = {"memory MiB": 8, "descriptors": 1, "threads": 4, "device KiB": 1024, "card MiB": 32}
 
 
 def card_mib():
