@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <vector>
 
 #include "pipeline/cpu/backproject_loops.h"
 #include "pipeline/cpu/operations.h"
 #include "pipeline/cpu/wide.h"
 #include "pipeline/kernels/projecting.h"
+#include "pipeline/kernels/storage_type.h"
 
 // Each task has views of its own, so that no two add to one pixel, and sums come out the same on
 // every run.
@@ -142,21 +144,90 @@ void project_stack_as(Workers& workers, Target const& target, std::span<Ray cons
   });
 }
 
-void splat_block(Target const& target, Box const& block, GeneralRay const& ray, float* view) {
-  auto const local = LocalGeneralRay::of(ray, target.layout, block.first);
-  float const weight = target.scale * ray.weight;
-  for (int r = 0; r < block.shape.rows; ++r) {
-    for (int c = 0; c < block.shape.columns; ++c) {
-      Index3 const at{block.first.slice, block.first.row + r, block.first.column + c};
-      if (!target.mask.contains(at.row, at.column)) continue;
-      for (int s = 0; s < block.shape.slices; ++s) {
-        splat(local.hit(s, r, c, false, target.distance_weighted),
-              weight * voxel_at(target, target.shape.offset({at.slice + s, at.row, at.column})),
-              view, target.layout, [](float* pixel, float amount) { *pixel += amount; });
+/// One view, row after row, with a margin that takes whatever misses it.
+class PaddedView {
+ public:
+  explicit PaddedView(Target const& target)
+      : target_(target),
+        stride_(target.layout.columns + 2 * kMargin),
+        pixels_(std::size_t{1} * stride_ * (target.layout.rows + 2 * kMargin)) {}
+
+  template <class T>
+  void add_voxels(GeneralRay const& ray) {
+    auto const [slices, rows, columns] = target_.shape;
+    for (int row = 0; row < rows; ++row) {
+      int begin = 0;
+      int end = columns;
+      while (begin < end && !target_.mask.contains(row, begin)) ++begin;
+      while (begin < end && !target_.mask.contains(row, end - 1)) --end;
+      for (int slice = 0; slice < slices; ++slice) {
+        for (Index3 at{slice, row, begin}; at.column < end; at.column += kRun) {
+          add_run(LocalGeneralRay::of(ray, target_.layout, at),
+                  static_cast<T const*>(target_.voxels) + target_.shape.offset(at),
+                  std::min(kRun, end - at.column));
+        }
       }
     }
   }
-}
+
+  /// Leaves itself empty.
+  void move_to(float* view, float weight) {
+    ViewLayout const& layout = target_.layout;
+    for (int row = 0; row < layout.rows; ++row) {
+      float const* const line = &pixels_[std::size_t{1} * (row + kMargin) * stride_ + kMargin];
+      for (int column = 0; column < layout.columns; ++column) {
+        view[layout.offset(row, column)] += weight * line[column];
+      }
+    }
+    std::ranges::fill(pixels_, 0.0f);
+  }
+
+ private:
+  static constexpr int kMargin = 2;
+  static constexpr int kRun = 32;
+
+  /// As `LocalGeneralRay::hit` and `splat`, but in a form that vectorises.
+  template <class T>
+  void add_run(LocalGeneralRay const& ray, T const* voxels, int count) {
+    std::array<int, kRun> cells;
+    std::array<float, kRun> values;
+    std::array<float, kRun> across;
+    std::array<float, kRun> down;
+    int const columns = target_.layout.columns;
+    int const rows = target_.layout.rows;
+    bool const weighted = target_.distance_weighted;
+    for (int i = 0; i < count; ++i) {
+      float const w = ray.depth.origin + i * ray.depth.per_column;
+      float const inverse = w >= kLeastDepth ? 1 / w : 0;
+      auto const place = [&](Linear<float> const& of, int base, int size) {
+        return std::clamp<float>((of.origin + i * of.per_column) * inverse, -kMargin - base,
+                                 size - base);
+      };
+      float const u = place(ray.column, ray.base_column, columns);
+      float const v = place(ray.row, ray.base_row, rows);
+      across[i] = u - std::floor(u);
+      down[i] = v - std::floor(v);
+      cells[i] = static_cast<int>(std::floor(v)) * stride_ + static_cast<int>(std::floor(u));
+      float const seen = inverse > 0 ? 1 : 0;
+      values[i] = to_float(voxels[i]) * (weighted ? inverse * inverse : seen);
+    }
+    float* const origin =
+        &pixels_[std::size_t{1} * (ray.base_row + kMargin) * stride_ + ray.base_column + kMargin];
+    for (int i = 0; i < count; ++i) {
+      float* const cell = origin + cells[i];
+      float const lower = values[i] * down[i];
+      float const upper = values[i] - lower;
+      cell[0] += upper - upper * across[i];
+      cell[1] += upper * across[i];
+      cell[stride_] += lower - lower * across[i];
+      cell[stride_ + 1] += lower * across[i];
+    }
+  }
+
+  Target const& target_;
+  int stride_;
+  std::vector<float> pixels_;
+};
 
 }  // namespace
 
@@ -171,16 +242,12 @@ void project(Workers& workers, Target const& target, std::span<Ray const> rays,
 
 void project(Workers& workers, Target const& target, std::span<GeneralRay const> rays,
              ViewSums const& views) {
-  constexpr int kEdge = 16;
   workers.run(std::ssize(rays), 1, [&](std::int64_t begin, std::int64_t end) {
-    for (int slice = 0; slice < target.shape.slices; slice += kGroupRows) {
-      for_each_square(target, kEdge, [&](Box block) {
-        block.first.slice = slice;
-        block.shape.slices = std::min(kGroupRows, target.shape.slices - slice);
-        call_wide([&] {
-          for (auto v = begin; v < end; ++v) splat_block(target, block, rays[v], views.view(v));
-        });
-      });
+    PaddedView view(target);
+    for (std::int64_t v = begin; v < end; ++v) {
+      with_storage_type(target.half_output ? DType::kFloat16 : DType::kFloat32,
+                        [&]<class T>(T) { call_wide([&] { view.add_voxels<T>(rays[v]); }); });
+      view.move_to(views.view(v), target.scale * rays[v].weight);
     }
   });
 }
