@@ -8,6 +8,7 @@
 #include "clients/cli/options.h"
 #include "clients/cli/progress.h"
 #include "clients/cli/stored_scan.h"
+#include "clients/cli/support_mask.h"
 #include "clients/cli/tomocupy_flags.h"
 #include "clients/cli/tomocupy_job.h"
 #include "pipeline/cluster/shared_output.h"
@@ -39,6 +40,7 @@ Options own_options() {
       {"--nsino", "SHARE",
        "The slice that try makes: from 0, the first, to 1, the last. Or several, such as 0.2,0.8.",
        "0.5"},
+      support_mask_option(),
       {"--verbose", "", "Show the plan, and the time that each stage took."}};
 }
 
@@ -70,6 +72,7 @@ FileJob read_job(Arguments const& arguments, ScanInfo const& scan) {
   if (auto const end = arguments.integer("--end-proj", -1); end >= 0) {
     job.end_projection = static_cast<int>(end);
   }
+  job.support = read_support_mask(arguments);
   read_sweep(arguments, job);
   apply_tomocupy_flags(arguments, scan, job);
   validate(job.settings);

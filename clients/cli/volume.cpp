@@ -7,6 +7,7 @@
 #include "clients/cli/options.h"
 #include "clients/cli/progress.h"
 #include "clients/cli/results.h"
+#include "clients/cli/support_mask.h"
 #include "clients/cpp/client.h"
 #include "pipeline/core/error.h"
 #include "server/rpc/convert.h"
@@ -72,6 +73,10 @@ Request read_request(Arguments const& arguments) {
   if (arguments.has("--non-negative")) volume.set_non_negative(given.non_negative);
   if (arguments.has("--solver-start")) volume.set_solver_start(arguments.text("--solver-start"));
   if (given.support_radius) volume.set_support_radius(*given.support_radius);
+  if (auto const mask = read_support_mask(arguments)) {
+    *volume.mutable_support()->mutable_shape() = server::to_proto(mask->shape);
+    volume.mutable_support()->set_bits(std::string(mask->bits.begin(), mask->bits.end()));
+  }
   return request;
 }
 
@@ -122,6 +127,7 @@ Options solver_options() {
         std::array{"--iterations", "--non-negative", "--solver-start", "--support-radius"},
         [&](char const* name) { return option.name == name; });
   });
+  options.push_back(support_mask_option());
   for (Option& option : options) {
     option.fallback.clear();
     option.group = "For a solver, instead of the daemon's settings";

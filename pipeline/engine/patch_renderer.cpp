@@ -28,7 +28,7 @@ void validate(Patches const& patches, DType dtype) {
   }
   for (std::size_t i = 0; i < patches.origins.size(); ++i) {
     VoxelPoint const& at = patches.origins[i];
-    if (std::hypot(at.slice, at.row, at.column) <= kFarthestOrigin) continue;
+    if (std::abs(at.slice) + std::abs(at.row) + std::abs(at.column) <= kFarthestOrigin) continue;
     fail(ErrorCode::kInvalidArgument,
          "origins: patch {} is at ({}, {}, {}), not within {:g} voxels of the volume", i, at.slice,
          at.row, at.column, kFarthestOrigin);

@@ -25,26 +25,38 @@ std::shared_ptr<FrameStack const> open_hdf5_mask(std::string const& path,
        path, named.empty() ? "the usual places" : named);
 }
 
+std::shared_ptr<FrameStack const> open_mask(std::string const& where) {
+  std::size_t const split = where.rfind("::");
+  std::string const path = where.substr(0, split);
+  if (split == std::string::npos && is_tiff(path)) {
+    std::vector<TiffPage> const pages = read_tiff_pages(path);
+    return make_tiff_stack({pages.begin(), pages.end()});
+  }
+  return open_hdf5_mask(path, split == std::string::npos ? "" : where.substr(split + 2));
+}
+
+MaskImage read_all(FrameStack const& stack) {
+  StackInfo const& info = stack.info();
+  MaskImage mask{info.format.rows, info.format.columns, {}, info.frames};
+  std::vector<float> pixels(std::size_t{1} * mask.rows * mask.columns);
+  for (int image = 0; image < mask.images; ++image) {
+    stack.read({image, 1, 0, mask.rows}, DType::kFloat32,
+               reinterpret_cast<std::byte*>(pixels.data()));
+    mask.masked.insert(mask.masked.end(), pixels.begin(), pixels.end());
+  }
+  return mask;
+}
+
 }  // namespace
 
 MaskImage read_mask_file(std::string const& where) {
-  std::size_t const split = where.rfind("::");
-  std::string const path = where.substr(0, split);
-  std::shared_ptr<FrameStack const> stack;
-  if (split == std::string::npos && is_tiff(path)) {
-    std::vector<TiffPage> const pages = read_tiff_pages(path);
-    stack = make_tiff_stack({pages.begin(), pages.end()});
-  } else {
-    stack = open_hdf5_mask(path, split == std::string::npos ? "" : where.substr(split + 2));
+  auto const stack = open_mask(where);
+  if (int const frames = stack->info().frames; frames != 1) {
+    fail(ErrorCode::kInvalidArgument, "a mask is one image, but {} has {}", where, frames);
   }
-  StackInfo const& info = stack->info();
-  if (info.frames != 1) {
-    fail(ErrorCode::kInvalidArgument, "a mask is one image, but {} has {}", where, info.frames);
-  }
-  std::vector<float> pixels(std::size_t{1} * info.format.rows * info.format.columns);
-  stack->read({0, 1, 0, info.format.rows}, DType::kFloat32,
-              reinterpret_cast<std::byte*>(pixels.data()));
-  return {info.format.rows, info.format.columns, {pixels.begin(), pixels.end()}};
+  return read_all(*stack);
 }
+
+MaskImage read_mask_stack(std::string const& where) { return read_all(*open_mask(where)); }
 
 }  // namespace halfturn

@@ -65,6 +65,14 @@ Grid domain_of(Beam const& beam, VolumeSpec const& spec) {
   return whole.part(box);
 }
 
+/// With few views, solvers converge sooner, and then fit noise. These were the best on phantoms.
+int default_iterations(Method method, int views) {
+  double best = std::max(5.0, std::sqrt(views));
+  if (method == Method::kSirt) best = std::max(30.0, 1.5 * views);
+  if (method == Method::kMlem) best = std::max(15.0, 0.75 * views);
+  return std::min(usual_iterations(method), static_cast<int>(std::lround(best)));
+}
+
 SystemSizes sizes_of(Backend const& backend, VolumePlan const& plan) {
   bool const separate = plan.joint_rows == 0;
   return {.voxels = {plan.slab_slices, plan.domain.shape.rows, plan.domain.shape.columns},
@@ -110,6 +118,8 @@ void plan_solver(Backend const& backend, Beam const& beam, VolumePlan& plan) {
     fail(ErrorCode::kInvalidArgument, "cgls cannot be non-negative: use sirt or mlem");
   }
   plan.method = spec.method;
+  plan.spec.solver.iterations =
+      spec.solver.iterations.value_or(default_iterations(spec.method, plan.max_views));
   plan.domain = domain_of(beam, spec);
   int const kernel_slices = backend.info().discrete_memory ? 64 : 32;
   bool const separate = beam.geometry.level();
@@ -225,7 +235,7 @@ void VolumeSolver::load_start(FilteredViews const& input, SolverInput const& mea
 
 void VolumeSolver::iterate(SolverObserver const& observer, int slices) {
   int const systems = system_.sizes().systems();
-  int const iterations = plan_.spec.solver.iterations.value_or(usual_iterations(plan_.method));
+  int const iterations = plan_.spec.solver.iterations.value();
   auto const squares_in = [&](Buffer const& tallies) {
     double sum = 0;
     for (int i = 0; i < systems; ++i) sum += tallies.as<Tally>()[i].squares;

@@ -16,7 +16,7 @@ std::vector<SettingInfo> solver_rows() {
       only_with(solver, integer(&Settings::iterations, {1, 100000},
                                 {"iterations", "",
                                  "How many steps a solver takes. Not set: 100 for sirt, 50 for "
-                                 "mlem, 15 for cgls."})),
+                                 "mlem and 15 for cgls, or fewer where there are few views."})),
       only_with(bounded, flag(&Settings::non_negative,
                               {"non-negative", "",
                                "Keeps sirt's voxels at 0 or above, as mlem's always are."})),

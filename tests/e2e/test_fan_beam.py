@@ -1,15 +1,9 @@
 """Fan beams against ASTRA's CPU code, and a real series of scans of a gel."""
 
-import os
-import subprocess
-import sys
-from importlib.util import find_spec
-from pathlib import Path
-
 import h5py
 import numpy as np
 import pytest
-from support import PATIENCE
+from support.astra import run_astra
 from support.detector import Scan
 from support.files import Recon, write_exchange
 from support.reference import error, save_picture
@@ -28,23 +22,6 @@ GEL = {
 #: Row and column, read off the scan that was taken after the series.
 STRAWS = np.array([(83, 110), (131, 71), (129, 177), (169, 157), (181, 105)])
 STRAW_RADIUS = 15
-
-
-@pytest.fixture(scope="module")
-def astra(tmp_path_factory):
-    python = os.environ.get("HALFTURN_ASTRA_PYTHON") or (find_spec("astra") and sys.executable)
-    if not python:
-        pytest.skip("ASTRA is not installed: set HALFTURN_ASTRA_PYTHON")
-    folder = tmp_path_factory.mktemp("astra")
-
-    def reconstruct(**given):
-        np.savez(folder / "in.npz", **given)
-        script = Path(__file__).parent / "support/astra_fan.py"
-        command = [python, "-P", script, folder / "in.npz", folder / "out.npy"]
-        subprocess.run(command, check=True, timeout=PATIENCE)
-        return np.load(folder / "out.npy")
-
-    return reconstruct
 
 
 def read_gel(scans, name):
@@ -71,7 +48,7 @@ def turned_and_flipped(image):
 
 
 @pytest.mark.parametrize("arc", [360, 212])
-def test_discs_match_astra(tmp_path, astra, arc):
+def test_discs_match_astra(tmp_path, arc):
     fan = Circle(source_to_axis=7, axis_to_detector=9, rotation_axis=31.5, central_row=0)
     discs = [(x, y, 0, radius, mu) for x, y, _, radius, mu in SPHERES]
     scan = fan.scan(np.arange(0, arc, 1.0), (1, 64), discs)
@@ -80,7 +57,8 @@ def test_discs_match_astra(tmp_path, astra, arc):
     scan.projections = np.exp(np.log(scan.projections) @ (blur / blur.sum(0))).astype("float32")
     path = write_exchange(tmp_path / "scan.h5", scan)
     (ours,) = Recon(path, *flags(fan.settings()), "--fbp-filter", "ramp").voxels
-    theirs = astra(
+    theirs = run_astra(
+        "astra_fan.py",
         sinogram=-np.log(scan.projections[:, 0]),
         angles=scan.angles,
         to_axis=7,
@@ -96,9 +74,10 @@ def test_discs_match_astra(tmp_path, astra, arc):
     assert ours.sum() == pytest.approx(theirs.sum(), rel=0.005)
 
 
-def test_the_gel_matches_astra(tmp_path, astra, gel):
+def test_the_gel_matches_astra(tmp_path, gel):
     (ours,) = Recon(write_exchange(tmp_path / "scan.h5", gel[16]), *flags(GEL)).voxels
-    theirs = astra(
+    theirs = run_astra(
+        "astra_fan.py",
         sinogram=gel[16].projections[:, 0],
         angles=gel[16].angles,
         to_axis=100,

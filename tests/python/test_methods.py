@@ -1,78 +1,11 @@
-"""Solvers, patches and log-polar backprojection, live and from files."""
-
-import re
+"""Solvers, patches and log-polar backprojection, from a daemon."""
 
 import halfturn
 import numpy as np
 import pytest
-from support import BACKEND
-from support.detector import DISCS, disc_scan
-from support.discs import noisy, phantom
-from support.files import Recon, write_exchange
-from support.program import eventually, refusal, run
-from support.reference import centred, error, fbp
-
-SOLVERS = ["sirt", "mlem", "cgls"]
-
-
-@pytest.fixture(scope="module")
-def sparse(tmp_path_factory):
-    """24 noisy views, of 40 rows: more than a slab."""
-    scan = noisy(disc_scan(40, 64, angles=np.arange(24) * 7.5), 1000)
-    return write_exchange(tmp_path_factory.mktemp("methods") / "sparse.h5", scan), scan
-
-
-def solved(path, algorithm, *flags):
-    return Recon(path, "--reconstruction-algorithm", algorithm, *flags)
-
-
-@pytest.mark.parametrize("algorithm", SOLVERS)
-def test_each_solver_beats_every_filter_on_a_sparse_noisy_scan(sparse, algorithm):
-    path, scan = sparse
-    truth = phantom(40, 64)
-    filtered = min(error(np.nan_to_num(fbp(scan, window)), truth) for window in ("shepp", "hann"))
-    recon = solved(path, algorithm)
-    assert recon.attributes["method"] == algorithm
-    assert error(recon.voxels, truth) < 0.9 * filtered
-    first, last = map(float, re.search(r"from (\S+) after one .* to (\S+) ", recon.log).groups())
-    assert last < first / 3
-
-
-def test_a_small_budget_and_a_daemon_give_the_same_volume_as_recon(sparse, beamline):
-    path, scan = sparse
-    flags = ["--iterations", "8", "--solver-start", "fbp", "--remove-stripe-method", "ti"]
-    expected = solved(path, "sirt", *flags).voxels
-    small = solved(path, "sirt", *flags, "--memory-budget", "5M" if BACKEND == "cpu" else "64M")
-    assert error(small.voxels, expected) < 2e-3
-
-    beamline.feed(scan)
-    beamline.client.update_settings(remove_stripe_method="ti")
-    live = beamline.client.volume(algorithm="sirt", iterations=8, solver_start="fbp")
-    assert live.provenance.method == "sirt"
-    assert error(live, expected) < 2e-3
-
-
-@pytest.mark.parametrize("algorithm", [*SOLVERS, "lprec"])
-def test_values_are_true_attenuation_binned_cropped_and_off_centre(tmp_path, algorithm):
-    scan = disc_scan(2, 128, angles=range(0, 180, 2), axis=60.75)
-    flags = ["--binning", "1", "--pixel-size", "2", "--rotation-axis", "60.75"]
-    flags += ["--start-column", "4", "--slice-size", "40"]
-    volume = solved(write_exchange(tmp_path / "scan.h5", scan), algorithm, *flags).voxels[0]
-    x, y = (coordinate / 32 for coordinate in centred(40))
-    for cx, cy, radius, mu in DISCS:
-        inner = np.hypot(x - cx, y - cy) < 0.6 * radius
-        assert volume[inner].mean() == pytest.approx(1.25 * mu / 64 / 0.002, rel=0.03)
-
-
-def test_a_solver_takes_an_offset_axis_scan_and_leaves_out_blocked_views(tmp_path):
-    scan = disc_scan(1, 64, angles=range(0, 360, 3))
-    scan.projections[10:14] = 100
-    for frames in ("darks", "flats", "projections"):
-        setattr(scan, frames, getattr(scan, frames)[..., 24:])
-    flags = ["--file-type", "double_fov", "--rotation-axis", "7.5", "--iterations", "30"]
-    flags += ["--blocked-views", "[[0.5,0.7]]"]
-    volume = solved(write_exchange(tmp_path / "scan.h5", scan), "cgls", *flags).voxels
-    assert error(volume, phantom(1, 64)) < 0.2
+from support.discs import phantom
+from support.program import eventually, run
+from support.reference import error
 
 
 def test_a_job_reports_residuals_and_starts_from_the_last_result(daemon):
@@ -175,35 +108,7 @@ def test_bad_patches_are_refused(daemon, origins, shape, named):
         daemon.patches(origins, shape)
 
 
-def test_lprec_matches_filtered_backprojection_and_refuses_uneven_angles(daemon, truth, tmp_path):
+def test_lprec_matches_filtered_backprojection(daemon, truth):
     volume = daemon.volume(np.s_[0:3], algorithm="lprec")
     assert volume.provenance.method == "lprec"
     assert error(volume, truth[:3]) < 0.02
-    path = write_exchange(tmp_path / "scan.h5", disc_scan(1, angles=np.arange(90) ** 1.155))
-    words = ("recon", path, "--output", tmp_path / "out.h5", "--reconstruction-algorithm", "lprec")
-    assert "use fourierrec" in refusal(*words, status=4)
-
-
-def test_tune_stores_what_recon_then_uses(sparse, tmp_path, monkeypatch):
-    path, _ = sparse
-    cache = tmp_path / "cache/tuning.toml"
-    monkeypatch.setenv("HALFTURN_TUNING", str(cache))
-    tune = ("tune", path, "--backend", BACKEND)
-    run(*tune, "--dry-run")
-    assert not cache.exists()
-    assert "24 views of 64 columns" in run(*tune).stdout
-
-    # Large enough for the stored speeds to decide the method.
-    large = write_exchange(tmp_path / "large.h5", disc_scan(32, 512, angles=np.arange(120) * 1.5))
-    stored = cache.read_text()
-    for slow, chosen in (("direct", "fourierrec"), ("fourier", "linerec")):
-        cache.write_text(re.sub(rf"({slow}_\w+) = .*", r"\1 = 1000.0", stored))
-        recon = Recon(large)
-        assert f"tuned by {cache}" in recon.log
-        assert recon.attributes["method"] == chosen
-
-    for text in (stored.replace("version = 1", "version = 2"), "[broken"):
-        cache.write_text(text)
-        assert "not tuned, because" in Recon(path).log
-        assert str(cache) in refusal(*tune)
-        assert cache.read_text() == text

@@ -66,7 +66,7 @@ def _set(message: Message, field: Field, value: object, path: str) -> None:
     elif field.message_type:
         for item in value:
             _fill_from(target.add(), item, path)
-    elif getattr(value, "dtype", None) == float and field.type == FieldDescriptor.TYPE_DOUBLE:
+    elif field.type == FieldDescriptor.TYPE_DOUBLE and getattr(value, "dtype", "") == "float64":
         target.extend(np.ravel(value).tolist())
     else:
         target.extend(_scalar(field, item, path) for item in value)

@@ -1,0 +1,67 @@
+"""Solvers against ASTRA's on a real scan, and on analytic spheres in every geometry."""
+
+import h5py
+import numpy as np
+import pytest
+from support.astra import run_astra
+from support.detector import Scan
+from support.files import Recon, write_exchange
+from support.reference import error, save_picture
+from support.rigs import Circle, flags, sphere_errors
+
+CONE = Circle(source_to_axis=7, axis_to_detector=9)
+
+
+@pytest.mark.parametrize(("method", "iterations", "limit"), [("sirt", 20, 0.02), ("cgls", 8, 0.05)])
+def test_a_sparse_real_scan_matches_astra(scans, tmp_path, method, iterations, limit):
+    """ASTRA's projector differs in the finest detail, which CGLS reaches sooner."""
+    with h5py.File(scans / "tooth/tooth.h5") as file:
+        darks, flats, views = (
+            file["exchange"][name][:, 1].reshape(-1, 1, 160, 4).mean(axis=3, dtype="float32")
+            for name in ("data_dark", "data_white", "data")
+        )
+        scan = Scan(darks, flats, views[::4], file["exchange/theta"][::4], axis=73.5)
+    dark = darks.mean(axis=0)
+    sinogram = -np.log((scan.projections - dark) / (flats.mean(axis=0) - dark))[:, 0]
+    given = {"angles": scan.angles, "axis": scan.axis, "iterations": iterations}
+    theirs = run_astra("astra_parallel.py", sinogram=sinogram, method=method.upper(), **given)
+
+    settings = {"rotation_axis": scan.axis, "circle_mask": "false", "iterations": iterations}
+    path = write_exchange(tmp_path / "scan.h5", scan)
+    (ours,) = Recon(path, "--reconstruction-algorithm", method, *flags(settings)).voxels
+    save_picture(f"tooth_{method}", ours, theirs)
+    print(f"{method}: {error(ours, theirs):.4f}")
+    assert error(ours, theirs) < limit
+
+
+@pytest.mark.parametrize(
+    ("circle", "arc", "method", "more"),
+    [
+        (CONE, 360, "cgls", []),
+        (CONE, 212, "sirt", ["--solver-start", "fbp", "--iterations", 10]),
+        (
+            Circle(7, 9, 30.4, 21.3, detector_roll=3, detector_yaw=5),
+            360,
+            "mlem",
+            ["--iterations", 20],
+        ),
+        (Circle(lamino_angle=25), 360, "mlem", ["--iterations", 20]),
+    ],
+    ids=["cone", "short scan", "tilted detector", "laminography"],
+)
+def test_spheres_come_out_true_from_a_file_and_live(lab, tmp_path, circle, arc, method, more):
+    scan = circle.scan(np.arange(0, arc, 10 if arc == 360 else 4))
+    words = [*flags(circle.settings()), "--reconstruction-algorithm", method, *more]
+    volume = Recon(write_exchange(tmp_path / "scan.h5", scan), *words).voxels
+    value, place = sphere_errors(volume, None if circle.lamino_angle else circle.central_row)
+    print(f"values within {value:.2%}, centroids within {place:.3f} voxels")
+    assert value < 0.03
+    assert place < 0.15
+    if method != "sirt":
+        return
+
+    daemon = lab.serve(*words, "--window-span", arc)
+    daemon.feed(scan)
+    box = {"first": {"slice": 20, "row": 9}, "shape": {"slices": 7, "rows": 40, "columns": 50}}
+    live = daemon.volume(reconstruction_algorithm="", box=box)
+    assert error(live.values, volume[20:27, 9:49, :50]) < 2e-3
