@@ -47,10 +47,11 @@ struct Passes {
 
 bool is_running(FilterSpec const& spec) { return spec.stripes.method == StripeMethod::kRunning; }
 
-/// Gaps must be filled before rows are faded, weighted or averaged, and the corrector does that.
+/// Gaps must be filled before rows are faded, weighted or averaged, and the corrector does that. It
+/// serves `ti` too, which must fill them exactly as `running` does.
 bool needs_corrector(FilterSpec const& spec) {
   return spec.corrections != FrameCorrections{} || spec.offset_axis || spec.cone ||
-         is_running(spec);
+         is_running(spec) || spec.stripes.method == StripeMethod::kTitarenko;
 }
 
 float clamp_level(FilterSpec const& spec) { return FrameCorrector::limit(spec) * 0.99999f; }
