@@ -136,7 +136,9 @@ def fresnel_scan(blur=0):
     wave = np.fft.ifft(np.fft.fft(wave) * np.exp(-1j * np.pi * (1.23984e-3 / 20) * 50e3 * f**2))
     spread = np.exp(-2 * (np.pi * f * 3 * blur / 2.355) ** 2)
     intensity = np.fft.ifft(np.fft.fft(abs(wave) ** 2) * spread).real
-    return as_floats(intensity.reshape(180, 1, 256, 4).mean(axis=3).repeat(4, axis=1), angles, 127.5)
+    return as_floats(
+        intensity.reshape(180, 1, 256, 4).mean(axis=3).repeat(4, axis=1), angles, 127.5
+    )
 
 
 def propagated_object(binning):
@@ -164,7 +166,9 @@ def test_paganin_on_aliased_fringes_is_near_pure_absorption(recon, method, binni
     """With no blur at all, fringes of 1.8 um alias in pixels of 3, and leave streaks."""
     scan = fresnel_scan()
     common = ("--pixel-size", 3, "--binning", binning, *EXACT)
-    absorbed = np.exp(-line_integrals(PROPAGATED, scan.angles, 256, scan.axis))[:, None].repeat(4, 1)
+    absorbed = np.exp(-line_integrals(PROPAGATED, scan.angles, 256, scan.axis))[:, None].repeat(
+        4, 1
+    )
     expected = recon(as_floats(absorbed, scan.angles, scan.axis), *common)
     volume = recon(scan, *common, "--retrieve-phase-method", method, *OPTICS)
     true = propagated_object(binning)
@@ -206,6 +210,17 @@ def test_energy_and_distance_come_from_the_file_unless_given(tmp_path):
     assert "20 keV over 50 mm" in result.notes
     assert (result.attributes["energy"], result.attributes["propagation_distance"]) == (20, 50)
     assert Recon(path, *flags, "--energy", 30).attributes["energy"] == 30
+
+
+def test_a_stream_gives_phase_retrieval_its_energy_distance_and_pixel_size(lab, recon, scan):
+    daemon = lab.serve()
+    stated = {"energy": 20, "propagation_distance": 50, "pixel_size": 2}
+    daemon.detector.message({"htype": "halfturn-start-1.0", **stated}, counted=False)
+    daemon.feed(scan)
+    flags = (*PHASE[:2], "--retrieve-phase-delta-beta", 100)
+    daemon.cli("set", *flags)
+    stored = recon(scan, *flags, *PHASE[2:], "--pixel-size", 2, *EXACT[2:])
+    assert error(daemon.volume().values, stored) < SAME
 
 
 def test_tomopy_agrees_where_the_definition_is_the_same(scans, recon):

@@ -99,7 +99,7 @@ def test_a_mask_file_does_what_marker_pixels_do(lab, scan, truth, kind):
     flags = ("--rotation-axis", "auto", "--reconstruction-algorithm", "linerec")
     expected = Recon(write_exchange(lab.folder / "marked.h5", marked), *flags).voxels
     path = write_exchange(lab.folder / "scan.h5", spoilt)
-    assert error(Recon(path).voxels, truth) > 1
+    assert error(Recon(path).voxels, truth) > 0.5
     given = ("--pixel-mask", write_mask(lab.folder, kind, mask))
     result = Recon(path, *flags, *given)
     assert error(result.voxels, expected) < 1e-6

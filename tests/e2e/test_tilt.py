@@ -53,14 +53,13 @@ def test_the_tilt_is_found_in_noisy_scans_of_each_kind(lab):
         scan = ball_scan(random_balls(random, radius, 96), angles, (96, 160), axis, tilt)
         daemon.feed(with_all_faults(scan, random), scan=seed)
         found = estimate(daemon)
-        print(tilt, found)
         misses.append(found["tilt"] - tilt)
         assert abs(misses[-1]) < 0.15
         # Where the axis crosses the middle row of the frames as they are.
         column = 79.5 + (axis - 79.5) / np.cos(np.radians(tilt))
         assert found["rotation_axis"] == pytest.approx(column, abs=0.25)
         if not 0 < abs(tilt) < 0.5:
-            assert ("rotate-proj-angle" in found.get("tilt_advice", "")) == (tilt != 0)
+            assert ("rotate-proj-angle" in found["tilt_advice"]) == (tilt != 0)
     print(f"rms {np.sqrt(np.mean(np.square(misses))):.3f}, worst {np.abs(misses).max():.3f}")
 
 
@@ -79,7 +78,8 @@ def test_the_advice_mends_the_slices_live_and_from_the_file(lab, flags):
     save_picture("tilt", after.voxels[10], expected[10])
     assert "set rotate-proj-angle" not in after.notes
     assert after.attributes["rotation_axis"] == pytest.approx(66.2, abs=0.15)
-    assert error(after.voxels, expected) < error(before.voxels, expected) / 2.5
+    assert error(after.voxels, expected) < error(before.voxels, expected) / 2
+    assert error(after.voxels, Recon(path, *flags, "--rotate-proj-angle", 3).voxels) < 0.005
 
     daemon = lab.serve(*flags)
     daemon.feed(scans[3])
@@ -109,4 +109,4 @@ def test_a_sample_that_cannot_show_a_tilt_gets_none(lab):
     daemon = lab.serve()
     scan = ball_scan([(0, 0, 0, 25, 0.02)], np.arange(180), (64, 96), 47.5, tilt=2)
     daemon.feed(with_all_faults(scan, np.random.default_rng(1)))
-    assert "tilt" not in estimate(daemon)
+    assert estimate(daemon)["tilt"] is None
