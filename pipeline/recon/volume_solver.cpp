@@ -65,11 +65,12 @@ Grid domain_of(Beam const& beam, VolumeSpec const& spec) {
   return whole.part(box);
 }
 
-/// With few views, solvers converge sooner, and then fit noise. These were the best on phantoms.
+/// With few views, solvers converge sooner, and then fit noise. Fewer than these leave the values
+/// of small features several percent short.
 int default_iterations(Method method, int views) {
-  double best = std::max(5.0, std::sqrt(views));
-  if (method == Method::kSirt) best = std::max(30.0, 1.5 * views);
-  if (method == Method::kMlem) best = std::max(15.0, 0.75 * views);
+  double best = std::max(10.0, views / 3.0);
+  if (method == Method::kSirt) best = std::max(50.0, 2.0 * views);
+  if (method == Method::kMlem) best = std::max(20.0, 0.75 * views);
   return std::min(usual_iterations(method), static_cast<int>(std::lround(best)));
 }
 

@@ -37,7 +37,7 @@ def test_a_sparse_real_scan_matches_astra(scans, tmp_path, method, iterations, l
 @pytest.mark.parametrize(
     ("circle", "arc", "method", "more"),
     [
-        (CONE, 360, "cgls", []),
+        (CONE, 360, "cgls", ["--iterations", 15]),
         (CONE, 212, "sirt", ["--solver-start", "fbp", "--iterations", 10]),
         (
             Circle(7, 9, 30.4, 21.3, detector_roll=3, detector_yaw=5),
