@@ -3,8 +3,11 @@
 import h5py
 import numpy as np
 import pytest
+from support import BACKEND
 from support.astra import run_astra
-from support.detector import Scan
+from support.daemon import discards, refused
+from support.detector import Scan, disc_scan
+from support.discs import phantom
 from support.files import Recon, write_exchange
 from support.reference import error, save_picture
 from support.rigs import Circle, flags, sphere_errors
@@ -65,3 +68,33 @@ def test_spheres_come_out_true_from_a_file_and_live(lab, tmp_path, circle, arc, 
     box = {"first": {"slice": 20, "row": 9}, "shape": {"slices": 7, "rows": 40, "columns": 50}}
     live = daemon.volume(reconstruction_algorithm="", box=box)
     assert error(live.values, volume[20:27, 9:49, :50]) < 2e-3
+
+
+def test_shards_solve_their_own_rows_with_interpolated_flats(lab, tmp_path):
+    scan = disc_scan(rows=19, columns=64, angles=range(0, 180, 3))
+    words = ("--start-row", 2, "--reconstruction-algorithm", "sirt", "--iterations", 10)
+    steady = Recon(write_exchange(tmp_path / "scan.h5", scan), *words).voxels
+
+    def faded(frames, beam):
+        return np.rint(100 + (frames - 100) * beam).astype("uint16")
+
+    scan.projections = faded(scan.projections, np.linspace(1, 0.8, 62)[1:-1, None, None])
+    daemon = lab.serve("--devices", "0,0", "--flat-linear", "true", *words)
+    daemon.feed(scan)
+    daemon.detector.series("flat", faded(scan.flats, 0.8))
+    daemon.settle()
+    assert error(daemon.volume(reconstruction_algorithm="").values, steady) < 0.01
+
+
+@pytest.mark.skipif(BACKEND != "cpu", reason="the sizes are those of float32 views")
+def test_a_volume_larger_than_the_memory_is_solved_in_slabs_or_refused(lab):
+    scan = disc_scan(rows=96, columns=256, angles=range(0, 180, 15), references=1)
+    daemon = lab.serve("--memory-budget", "20M")
+    daemon.feed(scan)
+    volume = daemon.volume(reconstruction_algorithm="mlem", iterations=5).elements
+    assert volume.nbytes > 20 << 20
+    assert error(volume, phantom(96, 256)) < 0.4
+
+    daemon.update(geometry="cone", source_to_axis=900, axis_to_detector=1, pixel_size=100)
+    assert "MiB" in refused("RESOURCE_EXHAUSTED", daemon.volume, reconstruction_algorithm="mlem")
+    assert discards(daemon.feed(scan, scan=2)) == {}
