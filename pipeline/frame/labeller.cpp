@@ -157,7 +157,11 @@ ScanEnd Labeller::end(ScanEnd end) {
 
 bool Labeller::restarts(FrameHeader const& header, Lane const& lane) const {
   if (!lane.lowest_) return false;
-  if (header.scan && lane.run_->scan && header.scan != lane.run_->scan) return true;
+  if (Run const& run = *lane.run_; header.scan && run.scan) {
+    if (header.scan != run.scan) return true;
+    // A sender that announces its series and their first numbers does not restart unannounced.
+    if (run.started_by != nullptr && !run.first_is_guess) return false;
+  }
   if (header.number > lane.highest_) return false;
   if (lane.highest_ - header.number > horizon_) return true;
   if (header.number != *lane.lowest_) return false;
@@ -205,6 +209,13 @@ Labeller::Run& Labeller::enter(FrameHeader const& header, Lane& lane) {
 void Labeller::label(FrameHeader& header, Lane& lane, bool planned_angles) {
   std::scoped_lock const lock(mutex_);
   if (header.scan && header.scan == run_->earlier_scan) return;  // A stray, which will be stale.
+  // References that say what they are may count apart, which must not look like a restart.
+  bool const awaited =
+      !pending_.empty() || std::ranges::any_of(run_->declared, [&](auto const& some) {
+        return run_->left_of(some) > 0;
+      });
+  bool const reference = header.type.value_or(FrameType::kProjection) != FrameType::kProjection;
+  if (reference && plan_.empty() && !awaited) return;
   Run& run = enter(header, lane);
   std::uint64_t const number = header.number;
   auto const declared = std::ranges::find_if(run.declared, [&](Declared const& some) {

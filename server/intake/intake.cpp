@@ -37,7 +37,11 @@ class Intake::Source final : public FrameSource, private FrameSink {
 
   void start_scan(ScanStart const& start) override {
     if (intake_.labeller_.start(start, lane_)) sink_->start_scan(start);
-    intake_.settings_.adopt(start.settings);
+    StatedSettings::Values stated = start.settings;
+    if (intake_.references_.has_flats()) {  // Then it does not matter that the stream has none.
+      std::erase_if(stated, [](auto const& setting) { return setting.first == "flat-correction"; });
+    }
+    intake_.settings_.adopt(stated);
   }
 
   void end_scan(ScanEnd const& end) override { sink_->end_scan(intake_.labeller_.end(end)); }

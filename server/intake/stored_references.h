@@ -27,6 +27,8 @@ class StoredReferences {
   /// have not come in that format.
   void precede(FrameHeader const& next, FrameSink& sink);
 
+  bool has_flats() const { return kinds_[1].reader != nullptr; }
+
   /// Why they could not be delivered, or nothing.
   std::string problem() const { return problem_.text(); }
 

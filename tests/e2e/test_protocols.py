@@ -270,6 +270,17 @@ def test_tomopackets_bring_their_geometry(lab, descriptor):
     assert place < 0.2
 
 
+def test_tomopackets_without_references_use_a_files(lab, tmp_path, scan, truth):
+    path = write_exchange(tmp_path / "scan.h5", scan)
+    daemon = lab.serve("--flat-file-name", path, "--dark-file-name", path)
+    for packet in tomo_start(replace(scan, darks=[], flats=[])):
+        daemon.detector.message(packet, counted=False)
+    for frame in frames_of(scan)[20:]:
+        daemon.detector.message(tomo_frame(*frame))
+    daemon.settle(200)
+    assert error(daemon.volume().values, truth) < 1e-3
+
+
 def test_replay_states_the_files_pixel_size(lab, tmp_path, scan):
     path = write_exchange(tmp_path / "scan.h5", scan)
     with h5py.File(path, "a") as file:

@@ -118,6 +118,20 @@ TEST_F(Labels, ATableRepeatsAsNewScansUnlessItClosesATurn) {
   EXPECT_EQ(send({6, 10}), "?6@0/1 ?10@120/1");
 }
 
+TEST_F(Labels, FlatsWithTheirOwnCounterDoNotEndATablesScan) {
+  labeller.set_table(AngleTable({0, 120, 240}));
+  EXPECT_EQ(send({0, 1}), "?0@0/1 ?1@120/1");
+  FrameHeader flat{.number = 0, .type = FrameType::kFlat};
+  labeller.label(flat, lanes[0], true);
+  EXPECT_EQ(send({2}), "?2@240/1");
+}
+
+TEST_F(Labels, AVeryLateFrameOfAnAnnouncedSeriesIsNoRestart) {
+  plan("2 flats, projections");
+  labeller.start({.scan = scan = 7, .first_frame = 0}, lanes[0]);
+  EXPECT_EQ(send({2, 50, 3, 2, 51}), "p0/7 p48/7 p1/7 p0/7 p49/7");
+}
+
 TEST_F(Labels, PlannedAnglesCountProjectionsOnly) {
   plan("2 flats, projections");
   labeller.start({.first_frame = 0, .angles = PlannedAngles{30, -2}}, lanes[0]);
