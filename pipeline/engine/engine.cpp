@@ -231,10 +231,10 @@ void Engine::stop() {
 }
 
 void Engine::step() {
-  std::scoped_lock const lock(parts_->step_mutex);
   parts_->run_ingest();
   parts_->expire_snapshots();
-  parts_->track_axis();
+  parts_->track_axis();  // Takes its own lock first, and then ingest's.
+  std::scoped_lock const lock(parts_->step_mutex);
   parts_->slices.step();
 }
 

@@ -1,1 +1,1 @@
-halfturn_test(engine halfturn_engine halfturn_sim halfturn_test_support)
+halfturn_test(engine halfturn_steering halfturn_sim halfturn_test_support)
