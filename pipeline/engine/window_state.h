@@ -27,7 +27,7 @@ struct ViewPixels {
   RawFrame raw;
   std::shared_ptr<Slot const> filtered;  ///< Null until it is filtered as the settings now ask.
   float level = 0;                       ///< From `sampled_level`.
-  std::optional<RigVectors> vectors{};   ///< As the frame stated them.
+  std::optional<RigVectors> vectors;     ///< As the frame stated them.
   References::Around flats{};  ///< That it was filtered with, where flats are interpolated.
 };
 

@@ -41,7 +41,7 @@ struct ViewWeighting {
   bool whole_turn = false;
   std::vector<AngleRange> blocked;
   /// For a cone beam's short scan: the arc that it needs, of which coverage is then a share.
-  std::optional<double> short_scan_rad{};
+  std::optional<double> short_scan_rad;
 
   bool blocks(double angle_rad) const;
 

@@ -89,7 +89,7 @@ struct FilterSpec {
   FrameCorrections corrections;
   StripeSpec stripes;
   std::optional<double> offset_axis;  ///< A raw column, for an offset-axis scan.
-  std::optional<ConeSpec> cone{};
+  std::optional<ConeSpec> cone;
   /// Views are left as `StripeRemover` takes them, whether or not it is used: for solvers.
   bool unfiltered = false;
 

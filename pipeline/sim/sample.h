@@ -33,7 +33,7 @@ struct Exposure {
   double angle_deg = 0;
   double half_turns = 0;  ///< The simulation's time: how far the stage has turned since the start.
   Vec3 centre_mm;         ///< The point of the sample that a stage holds at the origin.
-  std::optional<RigVectors> vectors{};  ///< In a vector geometry.
+  std::optional<RigVectors> vectors;  ///< In a vector geometry.
 };
 
 /// What stands in the beam.

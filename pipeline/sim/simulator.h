@@ -42,7 +42,7 @@ struct SimulatorOptions {
   bool precompute = false;
   std::uint64_t seed = 1;
   /// For a vector geometry: projections take these in turn, and carry them instead of an angle.
-  std::vector<RigVectors> vectors{};
+  std::vector<RigVectors> vectors;
 };
 
 /// What has been done on purpose, for comparing with a receiver's counts.
