@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "gpu/kernels/block_shapes.h"
+#include "gpu/kernels/launch.h"
 #include "gpu/runtime/allocator.h"
 #include "gpu/runtime/fft_plans.h"
 

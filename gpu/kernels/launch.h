@@ -11,7 +11,14 @@
 
 namespace halfturn::gpu {
 
-void launch_map(cudaStream_t stream, std::type_index kind, Extent3 extent, void const* kernel);
+/// What `halfturn tune` chooses.
+struct BlockShapes {
+  int map_threads = 256;  ///< A power of two, up to 256.
+  int stack_rows = 16;    ///< Of the 128 pixels in a block of `launch_stack`: 8 or 16.
+};
+
+void launch_map(cudaStream_t stream, std::type_index kind, Extent3 extent, void const* kernel,
+                BlockShapes const& shapes);
 
 void launch_spread(cudaStream_t stream, Spreading const& work, PolarLines const& polar,
                    bool tensor_cores);
@@ -25,7 +32,7 @@ struct RayLaunch {
 };
 
 /// Any stack, on any card. `pitch` is the most detector columns between neighbours in a row.
-void launch_stack(RayLaunch const& launch, double pitch);
+void launch_stack(RayLaunch const& launch, double pitch, BlockShapes const& shapes);
 
 /// A stack from float16 views, interpolated linearly, with voxels no larger than the views' pixels.
 void launch_tensor_stack(RayLaunch const& launch);

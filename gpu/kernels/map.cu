@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "gpu/kernels/block_shapes.h"
+#include "gpu/kernels/launch.h"
 #include "pipeline/backend/kernel_table.h"
 
 namespace halfturn::gpu {

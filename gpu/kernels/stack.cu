@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "gpu/kernels/block_shapes.h"
+#include "gpu/kernels/launch.h"
 #include "gpu/kernels/ray_staging.cuh"
 #include "pipeline/kernels/storage_type.h"
 
