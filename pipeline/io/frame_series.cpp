@@ -1,6 +1,7 @@
 #include "pipeline/io/frame_series.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "pipeline/core/error.h"
@@ -17,8 +18,13 @@ constexpr double kNoAngle = std::numeric_limits<double>::quiet_NaN();
 std::optional<std::size_t> start_within_repeats(std::vector<double> const& angles,
                                                 std::size_t projections) {
   if (angles.size() <= projections) return std::nullopt;
-  auto const run = [](auto first, auto last) -> std::size_t {
-    return std::find_if(first, last, [&](double angle) { return angle != *first; }) - first;
+  // An encoder's readings jitter, by far less than a step.
+  double const jitter =
+      0.05 * std::abs(angles.back() - angles.front()) / static_cast<double>(projections);
+  auto const run = [&](auto first, auto last) -> std::size_t {
+    return std::find_if(first, last,
+                        [&](double angle) { return std::abs(angle - *first) > jitter; }) -
+           first;
   };
   std::size_t const head = std::max<std::size_t>(run(angles.begin(), angles.end()), 1);
   std::size_t const tail = std::max<std::size_t>(run(angles.rbegin(), angles.rend()), 1);

@@ -62,8 +62,6 @@ void refuse_dangling_link(Id parent, fs::path const& path, int depth) {
 
 std::string_view filter_name(int id) {
   switch (id) {
-    case 32000:
-      return "LZF";
     case 32001:
       return "Blosc";
     case 32015:

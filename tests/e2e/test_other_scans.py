@@ -150,7 +150,7 @@ TABLES = {
     "NumPy's print": str(SCAN.angles + 0.5),
     "radians": lines("{}\n", np.radians(SCAN.angles + 0.5)),
     "Nikon": "Proj\tAngle(deg)\n" + lines("{1}:\t{0}\n"),
-    "lines for references": "0.5\n" * 4 + lines("{}\n") + "174.5\n" * 3,
+    "lines for references": "0.5\n" * 4 + lines("{}\n") + "174.5001\n" * 3,
 }
 
 

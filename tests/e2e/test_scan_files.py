@@ -49,7 +49,7 @@ STORAGE = {
     "gzip": {"chunks": (1, 70, 21), "compression": "gzip"},
     "shuffled blocks": {"chunks": (7, 9, 8), "compression": "gzip", "shuffle": True},
     "checksums": {"chunks": (3, 70, 21), "compression": "gzip", "fletcher32": True},
-    "LZF": {"chunks": (1, 70, 21), "compression": "lzf"},
+    "LZF": {"chunks": (1, 70, 21), "compression": "lzf", "shuffle": True},
     "user block": {"chunks": (1, 70, 21), "file_options": {"userblock_size": 512}},
 }
 
@@ -308,12 +308,19 @@ def test_detectors_compressions_need_no_plugin(path, clean, bitshuffle, dtype):
     assert error(Recon(path).voxels, clean) < 1e-3
 
 
+def test_blosc_is_read_through_its_plugin(path, clean):
+    if not h5py.h5z.filter_avail(32001):
+        pytest.skip("HDF5 has no plugin for Blosc here")
+    write_exchange(path, SCAN, compression=32001, compression_opts=(0, 0, 0, 0, 5, 1, 1))
+    assert error(Recon(path).voxels, clean) < 1e-3
+
+
 def test_a_missing_filter_is_named(path):
-    write_exchange(path, SCAN, compression="lzf")
+    write_exchange(path, SCAN, compression=32019, allow_unknown_filter=True)
     line = refused(
         path, status=3, env={**os.environ, "HDF5_PLUGIN_PATH": str(path.parent / "none")}
     )
-    assert "32000 (LZF)" in line
+    assert "32019 (JPEG)" in line
     assert "HDF5_PLUGIN_PATH" in line
 
 

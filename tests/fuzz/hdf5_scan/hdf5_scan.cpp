@@ -66,6 +66,7 @@ class Writer {
       write_frames("exchange/data", false);
       write_angles("exchange/theta");
       if (recipe_.choose(2) == 1) write_frames("exchange/data_white", false);
+      if (recipe_.choose(2) == 1) write_compressed_darks();
     } else if (layout == 1) {
       hdf5::write_scalar(file_.id(), "entry/definition", "NXtomo");
       write_frames("entry/data/data", false);
@@ -153,6 +154,28 @@ class Writer {
     if (absent) return;
     hdf5::write_attribute(write(path, {angles.size()}, angles).id(), "units",
                           junk_unit ? recipe_.text() : "degrees");
+  }
+
+  /// A frame of darks, as any bytes under a filter that we decode.
+  void write_compressed_darks() {
+    std::array<hsize_t, 3> const shape{1, sizes_[1], sizes_[2]};
+    auto const bytes = static_cast<unsigned>(2 * sizes_[1] * sizes_[2]);
+    int const filter = recipe_.choose({32000, 32004, 32008});
+    std::array<unsigned, 5> const parameters{0, 4, filter == 32000 ? bytes : 2, 0,
+                                             recipe_.choose({2U, 3U})};
+    std::string chunk(filter == 32000 ? 0 : 7, '\0');
+    if (filter != 32000) chunk += {static_cast<char>(bytes), 0, 0, 0, 16};
+    for (int part = recipe_.choose(4); part >= 0; --part) chunk += recipe_.text();
+    Handle const creation(H5Pcreate(H5P_DATASET_CREATE), "create");
+    H5Pset_chunk(creation.id(), 3, shape.data());
+    H5Pset_filter(creation.id(), filter, H5Z_FLAG_OPTIONAL, parameters.size(), parameters.data());
+    Handle const darks(H5Dcreate2(file_.id(), "exchange/data_dark", H5T_STD_U16LE,
+                                  hdf5::dataspace({shape.begin(), shape.end()}).id(), H5P_DEFAULT,
+                                  creation.id(), H5P_DEFAULT),
+                       "create");
+    std::array<hsize_t, 3> const origin{};
+    chunk += '\0';
+    H5Dwrite_chunk(darks.id(), H5P_DEFAULT, 0, origin.data(), chunk.size(), chunk.data());
   }
 
   /// Where a reader looks for metadata.
