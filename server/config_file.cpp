@@ -45,7 +45,7 @@ std::string as_toml(std::string_view value) {
   if (value.starts_with("\u201c") && value.ends_with("\u201d")) {
     value = value.substr(3, value.size() - 6);
   }
-  return value.empty() ? "[]" : fmt::format("'''{}'''", value);
+  return fmt::format("'''{}'''", value);
 }
 
 /// A setting that lacks its "=" is not one.
@@ -63,6 +63,10 @@ std::string mended(std::string const& text, std::string const& name,
   std::istringstream lines(text);
   int number = 0;
   for (std::string whole; std::getline(lines, whole); toml += '\n') {
+    constexpr std::string_view kHardSpace = "\u00a0";  // From a web page or a word processor.
+    for (auto at = whole.find(kHardSpace); at != kNowhere; at = whole.find(kHardSpace, at)) {
+      whole.replace(at, kHardSpace.size(), kHardSpace.size(), ' ');
+    }
     std::string_view const line = trim(whole);
     ++number;
     if (line.empty() || line.find_first_of("#;") == 0 || line.starts_with("//") ||

@@ -28,15 +28,18 @@ Words print_datasets(std::string const& path) {
   } catch (Error const&) {
     return {};
   }
-  fmt::print("{}: HDF5, whose largest datasets are\n", path);
+  // Text is often stored as long arrays of bytes, and would hide small frames.
+  std::ranges::stable_partition(datasets, [](auto const& one) { return one.shape.size() > 2; });
+  fmt::print("{}: HDF5, whose main datasets are\n", path);
   for (std::size_t i = 0; i < std::min(datasets.size(), kDatasetsShown); ++i) {
     fmt::print("  {} ({})\n", datasets[i].path, fmt::join(datasets[i].shape, ", "));
   }
   return propose_dataset_flags(datasets);
 }
 
-/// Adds to `command` the flags that it took.
-std::unique_ptr<ScanReader> open_somehow(std::string const& path, Words& command) {
+/// Sets the `options` that it took, and adds their flags to `command`.
+std::unique_ptr<ScanReader> open_somehow(std::string const& path, ScanOptions& options,
+                                         Words& command) {
   try {
     return open_scan(path);
   } catch (UnknownLayout const&) {
@@ -47,11 +50,12 @@ std::unique_ptr<ScanReader> open_somehow(std::string const& path, Words& command
     command.insert(command.end(), proposed.begin(), proposed.end());
     fmt::print(
         "Note: its layout is not known: the datasets are guessed by their names and shapes\n");
-    return open_scan(path, {.angle_dataset = named["--angle-dataset"],
-                            .projection_dataset = named["--projection-dataset"],
-                            .key_dataset = named["--key-dataset"],
-                            .darks = {.dataset = named["--dark-dataset"]},
-                            .flats = {.dataset = named["--flat-dataset"]}});
+    options = {.angle_dataset = named["--angle-dataset"],
+               .projection_dataset = named["--projection-dataset"],
+               .key_dataset = named["--key-dataset"],
+               .darks = {.dataset = named["--dark-dataset"]},
+               .flats = {.dataset = named["--flat-dataset"]}};
+    return open_scan(path, options);
   } catch (Error const&) {
     print_datasets(path);
     throw;
@@ -69,17 +73,23 @@ void print_metadata(ScanInfo const& info) {
   if (!info.settings.empty()) fmt::print("  settings: those that it was recorded with\n");
 }
 
+AxisEstimate find_axis(ScanReader const& scan, Settings const& settings) try {
+  return find_file_axis(*server::choose_backend("cpu", {}).backend, scan,
+                        scan.info().frames_of(FrameType::kProjection),
+                        resolve(settings, scan.info().format, DType::kFloat32).filter,
+                        settings.masked_pixels);
+} catch (Error const& error) {
+  return {.doubt = error.what()};
+}
+
+bool has_guessed_angles(ScanInfo const& info) {
+  return std::ranges::any_of(info.notes, [](std::string const& note) {
+    return note.starts_with("the file has no angles");
+  });
+}
+
 /// Adds the axis to `command` where the data shows it.
-void print_axis(ScanReader const& scan, Settings const& settings, Words& command) {
-  AxisEstimate found;
-  try {
-    found = find_file_axis(*server::choose_backend("cpu", {}).backend, scan,
-                           scan.info().frames_of(FrameType::kProjection),
-                           resolve(settings, scan.info().format, DType::kFloat32).filter,
-                           settings.masked_pixels);
-  } catch (Error const& error) {
-    found.doubt = error.what();
-  }
+void print_axis(AxisEstimate const& found, Words& command) {
   if (!found.axis) {
     fmt::print("  rotation axis: not found ({}); give --rotation-axis\n", found.doubt);
     return;
@@ -93,18 +103,31 @@ void print_axis(ScanReader const& scan, Settings const& settings, Words& command
 
 void inspect_file(std::string const& path) {
   Words command{"halfturn", "recon", path, "--output", "volume.h5"};
-  std::unique_ptr<ScanReader> const scan = open_somehow(path, command);
-  ScanInfo const& info = scan->info();
-  fmt::print("{}: {}\n", path, summary_of(info));
-  print_metadata(info);
-  Settings settings = settings_from(info);
-  if (settings.minus_log && looks_like_attenuation(*scan)) {
+  ScanOptions options;
+  std::unique_ptr<ScanReader> scan = open_somehow(path, options, command);
+  Settings settings = settings_from(scan->info());
+  bool const attenuation = settings.minus_log && looks_like_attenuation(*scan);
+  if (attenuation) settings.minus_log = false;
+  AxisEstimate axis = settings.rotation_axis ? AxisEstimate{} : find_axis(*scan, settings);
+  if (!axis.axis && has_guessed_angles(scan->info())) {
+    options.angle_range_deg = {0, 360};
+    std::unique_ptr<ScanReader> turn = open_scan(path, options);
+    if (AxisEstimate const found = find_axis(*turn, settings); found.axis) {
+      fmt::print("Note: it has no angles, but its views mirror each other as a whole turn's do\n");
+      command.insert(command.end(), {"--angle-range", "0,360"});
+      scan = std::move(turn);
+      axis = found;
+    }
+  }
+
+  fmt::print("{}: {}\n", path, summary_of(scan->info()));
+  print_metadata(scan->info());
+  if (attenuation) {
     fmt::print("  values: they look like attenuation already\n");
-    settings.minus_log = false;
     command.insert(command.end(), {"--minus-log", "false"});
   }
-  if (!settings.rotation_axis) print_axis(*scan, settings, command);
-  for (std::string const& note : info.notes) fmt::print("Note: {}\n", note);
+  if (!settings.rotation_axis) print_axis(axis, command);
+  for (std::string const& note : scan->info().notes) fmt::print("Note: {}\n", note);
   std::ranges::transform(command, command.begin(), shell_word);
   fmt::print("To reconstruct it:\n  {}\n", fmt::join(command, " "));
 }

@@ -68,7 +68,7 @@ Options stored_scan_options() {
   Options const file{{.name = "FILE",
                       .help =
                           "A scan: an HDF5 or NeXus file, a folder of TIFFs, a pattern for them "
-                          "in quotes, or one TIFF.",
+                          "in quotes, one TIFF, or a NumPy array.",
                       .required = true}};
   return join({file, reading});
 }

@@ -5,6 +5,7 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/io/angle_unit.h"
+#include "pipeline/io/npy_file.h"
 #include "pipeline/io/number_table.h"
 #include "pipeline/io/text_file.h"
 #include "pipeline/io/words.h"
@@ -51,6 +52,13 @@ Column angle_column(NumberTable const& table, std::string const& name,
   return columns.back();
 }
 
+std::vector<double> finite(std::vector<double> angles, std::string const& name) {
+  if (!std::ranges::all_of(angles, [](double angle) { return std::isfinite(angle); })) {
+    fail(ErrorCode::kInvalidArgument, "{} holds an angle that is not finite in degrees", name);
+  }
+  return angles;
+}
+
 std::vector<double> angles_in(std::string const& text, std::string const& name,
                               std::vector<std::string>& notes, std::string unit) {
   NumberTable const table = parse_number_table(text, name, notes);
@@ -58,11 +66,7 @@ std::vector<double> angles_in(std::string const& text, std::string const& name,
   if (unit.empty()) unit = unit_in(column.heading);
   if (unit.empty()) unit = unit_in(table.preamble);
   if (unit.empty() && text.find("\u00b0") != std::string::npos) unit = "degrees";
-  std::vector<double> angles = angles_in_degrees(std::move(column.values), unit, name, notes);
-  if (!std::ranges::all_of(angles, [](double angle) { return std::isfinite(angle); })) {
-    fail(ErrorCode::kInvalidArgument, "{} holds a number that is too large for an angle", name);
-  }
-  return angles;
+  return finite(angles_in_degrees(std::move(column.values), unit, name, notes), name);
 }
 
 /// Columns count by their place. Headings that end in x, y or z can show that they were moved.
@@ -98,6 +102,8 @@ std::vector<std::array<double, 12>> vectors_in(std::string const& text, std::str
 
 std::vector<double> read_angle_table(std::filesystem::path const& path,
                                      std::vector<std::string>& notes, std::string const& unit) {
+  if (is_npy(path))
+    return finite(angles_in_degrees(read_npy_numbers(path), unit, path, notes), path);
   return angles_in(read_text_file(path, kMaxTableBytes, "table"), path, notes, unit);
 }
 

@@ -39,24 +39,24 @@ void convert(std::byte const* from, std::size_t count, std::byte* to) {
 }
 
 struct StoredType {
-  int sample_format;
+  char kind;
   int bits;
   TiffPage::Converter to_float;
   std::optional<DType> dtype;
 };
 
 constexpr std::array<StoredType, 11> kTypes{{
-    {SAMPLEFORMAT_UINT, 8, convert<std::uint8_t>, DType::kUint8},
-    {SAMPLEFORMAT_UINT, 16, convert<std::uint16_t>, DType::kUint16},
-    {SAMPLEFORMAT_UINT, 32, convert<std::uint32_t>, DType::kUint32},
-    {SAMPLEFORMAT_UINT, 64, convert<std::uint64_t>},
-    {SAMPLEFORMAT_INT, 8, convert<std::int8_t>},
-    {SAMPLEFORMAT_INT, 16, convert<std::int16_t>},
-    {SAMPLEFORMAT_INT, 32, convert<std::int32_t>},
-    {SAMPLEFORMAT_INT, 64, convert<std::int64_t>},
-    {SAMPLEFORMAT_IEEEFP, 16, convert<Half>},
-    {SAMPLEFORMAT_IEEEFP, 32, convert<float>, DType::kFloat32},
-    {SAMPLEFORMAT_IEEEFP, 64, convert<double>},
+    {'u', 8, convert<std::uint8_t>, DType::kUint8},
+    {'u', 16, convert<std::uint16_t>, DType::kUint16},
+    {'u', 32, convert<std::uint32_t>, DType::kUint32},
+    {'u', 64, convert<std::uint64_t>},
+    {'i', 8, convert<std::int8_t>},
+    {'i', 16, convert<std::int16_t>},
+    {'i', 32, convert<std::int32_t>},
+    {'i', 64, convert<std::int64_t>},
+    {'f', 16, convert<Half>},
+    {'f', 32, convert<float>, DType::kFloat32},
+    {'f', 64, convert<double>},
 }};
 
 template <class T>
@@ -74,19 +74,14 @@ T field(Tiff const& tiff, std::uint32_t tag) {
 void find_type(Tiff const& tiff, TiffPage& page) {
   int const samples = field<std::uint16_t>(tiff, TIFFTAG_SAMPLESPERPIXEL);
   int const bits = field<std::uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE);
-  int const format = field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT);
-  auto const* const type = std::ranges::find_if(
-      kTypes, [&](auto const& one) { return one.sample_format == format && one.bits == bits; });
-  if (samples != 1 || type == kTypes.end()) {
+  constexpr std::string_view kKinds = "?uif?";  // By sample format.
+  std::size_t const format = field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT);
+  if (samples != 1 || !page.set_type(kKinds[std::min(format, kKinds.size() - 1)], bits)) {
     fail(ErrorCode::kInvalidArgument,
          "{} has {} samples of {} bits a pixel, but frames must be grey, with real numbers of 8, "
          "16, 32 or 64 bits",
          page.path->string(), samples, bits);
   }
-  page.format.dtype = type->dtype.value_or(DType::kFloat32);
-  page.pixel_bytes = bits / 8;
-  page.to_float = type->to_float;
-  page.native = type->dtype.has_value();
   page.swapped = TIFFIsByteSwapped(tiff.get()) != 0;
 }
 
@@ -187,6 +182,17 @@ void read_blocks(TiffPage const& page, int first_row, int rows, std::byte* to) {
 
 }  // namespace
 
+bool TiffPage::set_type(char kind, int bits) {
+  auto const* const type = std::ranges::find_if(
+      kTypes, [&](auto const& one) { return one.kind == kind && one.bits == bits; });
+  if (type == kTypes.end()) return false;
+  format.dtype = type->dtype.value_or(DType::kFloat32);
+  pixel_bytes = bits / 8;
+  to_float = type->to_float;
+  native = type->dtype.has_value();
+  return true;
+}
+
 void TiffPage::read(int first_row, int rows, DType dtype, std::byte* pixels) const {
   std::size_t const count = std::size_t{1} * rows * format.columns;
   bool const as_stored = native && dtype == format.dtype;
@@ -235,13 +241,17 @@ std::vector<TiffPage> read_tiff_pages(fs::path const& path) {
   return pages;
 }
 
-bool is_tiff(fs::path const& path) {
+bool file_begins_with(fs::path const& path, std::string_view bytes) {
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored)) return false;
-  std::string start(4, '\0');
+  std::string start(bytes.size(), '?');
   std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  using namespace std::string_view_literals;
-  return start == "II*\0"sv || start == "MM\0*"sv || start == "II+\0"sv || start == "MM\0+"sv;
+  return start == bytes;
+}
+
+bool is_tiff(fs::path const& path) {
+  return std::ranges::any_of(std::array{"II*\0", "MM\0*", "II+\0", "MM\0+"},
+                             [&](char const* magic) { return file_begins_with(path, {magic, 4}); });
 }
 
 }  // namespace halfturn

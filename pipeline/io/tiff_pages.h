@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "pipeline/frame/frame.h"
@@ -29,12 +30,18 @@ struct TiffPage {
   int block_rows = 1;
   int block_columns = 0;
 
+  /// `kind` is NumPy's: 'u', 'i' or 'f'. False for a type that is not read.
+  bool set_type(char kind, int bits);
+
   /// `dtype` is the format's, or float32. Throws `kIo`, naming the file.
   void read(int first_row, int rows, DType dtype, std::byte* pixels) const;
 };
 
 /// At least one. Thumbnails are left out. Throws, naming the file and the cause.
 std::vector<TiffPage> read_tiff_pages(std::filesystem::path const& path);
+
+/// False for what is not a regular file.
+bool file_begins_with(std::filesystem::path const& path, std::string_view bytes);
 
 /// By its first bytes.
 bool is_tiff(std::filesystem::path const& path);

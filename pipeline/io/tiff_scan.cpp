@@ -9,6 +9,7 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/io/frame_series.h"
+#include "pipeline/io/npy_file.h"
 #include "pipeline/io/stack_axes.h"
 #include "pipeline/io/text_file.h"
 #include "pipeline/io/tiff_series.h"
@@ -90,9 +91,8 @@ struct Listing {
       tiffs = is_pattern(where) ? matches_of(where) : std::vector{where};
     }
     if (tiffs.empty()) {
-      fail(ErrorCode::kInvalidArgument, "the folder holds no .tif or .tiff files{}",
-           others.empty() ? ""
-                          : "; to read a file such as " + others.front().string() + ", name it");
+      fail(ErrorCode::kInvalidArgument,
+           "the folder holds no .tif or .tiff files; for a scan of another kind, name its file");
     }
     series = group_into_series(tiffs);
   }
@@ -100,7 +100,9 @@ struct Listing {
   std::vector<TiffPage> pages_of(TiffSeries const& one) const {
     std::vector<TiffPage> pages;
     for (fs::path const& file : one.files) {
-      std::ranges::move(read_tiff_pages(folder / file), std::back_inserter(pages));
+      bool const numpy = !has_tiff_name(file) && is_npy(folder / file);
+      std::ranges::move((numpy ? read_npy_pages : read_tiff_pages)(folder / file),
+                        std::back_inserter(pages));
       if (pages.size() > kMaxFrames) {
         fail(ErrorCode::kInvalidArgument, "{} has more than {} frames", one.name, kMaxFrames);
       }
@@ -149,8 +151,9 @@ Stack open_projections(Listing const& listing, TiffSeries const& series, ScanOpt
   std::string axes = "ayx";
   if (!options.axes.empty()) {
     axes = given_axes(options.axes);
-  } else if (pages.size() == 1 || mentions(lower_case(fs::path(series.name).filename().native()),
-                                           {"sino", "sinos", "sinogram", "sinograms"})) {
+  } else if (pages.size() == 1 || (!is_npy(series.name) &&
+                                   mentions(lower_case(fs::path(series.name).filename().native()),
+                                            {"sino", "sinos", "sinogram", "sinograms"}))) {
     axes = "yax";
     notes.emplace_back(
         "each image is taken as a sinogram, with a row for each angle; --axes theta:y:x says that "
@@ -209,7 +212,7 @@ ScanOptions with_companions(ScanOptions options, Listing const& listing, TiffSer
 
 bool names_tiffs(fs::path const& where) {
   std::error_code ignored;
-  return fs::is_directory(where, ignored) || is_pattern(where) || is_tiff(where);
+  return fs::is_directory(where, ignored) || is_pattern(where) || is_tiff(where) || is_npy(where);
 }
 
 ScanContents read_tiff_scan(fs::path const& where, ScanOptions const& options) {
@@ -224,7 +227,7 @@ ScanContents read_tiff_scan(fs::path const& where, ScanOptions const& options) {
     listing.series.front().type = FrameType::kProjection;
   }
   ScanContents scan;
-  scan.info.layout = "TIFF";
+  scan.info.layout = is_npy(where) ? "NumPy" : "TIFF";
   std::vector<std::string>& notes = scan.info.notes;
   std::ranges::stable_sort(listing.series, {}, [](TiffSeries const& one) {
     return one.type == FrameType::kProjection ? 1 : 2 * static_cast<int>(one.after);

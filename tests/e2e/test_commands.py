@@ -156,6 +156,7 @@ def test_a_configuration_file_as_people_type_it(lab, tmp_path):
             "a.toml:2: unknown key 'rotation_axes'; did you mean 'rotation_axis'",
         ),
         (b"fbp_filter = 'hann", "a.toml:1: "),
+        (b"binning =", "a.toml:1: binning"),
         (b"binning 2", "a.toml:1: "),
         (b"rotation_axis = 61,25", "a.toml:1: rotation-axis"),
         (b"binning = 9", "a.toml:1: binning"),

@@ -97,6 +97,21 @@ def test_references_come_from_other_files(tmp_path, clean, kind):
     assert error(Recon(path, *flags, folder=tmp_path).voxels, clean) < 1e-3
 
 
+@pytest.mark.parametrize("dtype", ["<u2", ">f8"])
+def test_numpy_arrays(tmp_path, clean, dtype):
+    flags = []
+    arrays = {"flat-file-name": SCAN.flats, "dark-file-name": SCAN.darks[0]}
+    for flag, array in {**arrays, "angle-table": SCAN.angles}.items():
+        np.save(tmp_path / f"{flag}.npy", array.astype(dtype))
+        flags += [f"--{flag}", tmp_path / f"{flag}.npy"]
+    np.save(path := tmp_path / "a.npy", SCAN.projections.astype(dtype))
+    assert error(Recon(path, *flags).voxels, clean) < 1e-3
+    path.write_bytes(path.read_bytes()[:-1])
+    assert "cut short" in refused(path, status=1)
+    np.save(path, np.asfortranarray(SCAN.projections))
+    assert "C order" in refused(path)
+
+
 def test_a_lost_file_moves_no_other_angle(tmp_path):
     kept = np.arange(30) != 11
     fewer = replace(SCAN, projections=SCAN.projections[kept], angles=SCAN.angles[kept])
@@ -243,6 +258,14 @@ def test_the_real_tiff_folder_is_its_nexus_twin(scans, tmp_path):
     assert error(result.voxels, expected) < 1e-3
 
 
+def test_tomopys_cube_has_the_value_1(scans, tmp_path):
+    folder = scans / "tomopy-reference"
+    flags = ("--angle-table", folder / "angle.npy", "--minus-log", "false")
+    voxels = Recon(folder / "proj.npy", *flags, folder=tmp_path).voxels
+    inside = np.load(folder / "gridrec_shepp.npy") > 0.9
+    assert voxels[inside].mean() == pytest.approx(1, abs=0.03)
+
+
 def test_the_real_lone_sinogram(scans, neutron_scan, tmp_path):
     path = scans / "sarepy-neutron/sinogram_360_neutron_image.tif"
     flags = ("--angle-range", "0,360", "--rotation-axis", 244.95, "--air-columns", 30)
@@ -274,6 +297,7 @@ def test_the_real_fan_beam_series_matches_its_authors_reconstruction(scans, tmp_
         ("headers/24888.nxs", 1, "which is missing"),
         ("headers/txm.h5", 2, "never written"),
         ("headers/meta_mock.h5", 0, "6401 projections were planned, but 11 are stored"),
+        ("sarepy-neutron/sinogram_360_neutron_image.tif", 0, "0,360 --rotation-axis 24"),
         ("gel-dynamic/data_72.nxs", 0, "--minus-log false"),
         ("gel-dynamic/FBP_pre_scan.nxs", 2, "a reconstructed volume"),
     ],

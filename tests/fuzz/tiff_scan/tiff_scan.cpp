@@ -1,4 +1,4 @@
-// An input is a TIFF file, or after "names\n" the names of those in a folder.
+// An input is a TIFF or NumPy file, or after "names\n" the names of those in a folder.
 
 #include <tiffio.h>
 
@@ -63,6 +63,12 @@ std::string make_tiff(Style const& style) {
   return bytes.str();
 }
 
+std::string make_npy() {
+  std::string const header = "{'descr': '>i2', 'fortran_order': False, 'shape': (2, 3, 4), }\n";
+  return "\x93NUMPY" + std::string{1, 0, static_cast<char>(header.size()), 0} + header +
+         std::string(48, 'x');
+}
+
 /// Reading everything at once gives what reading row by row does.
 void check_pixels(ScanReader const& scan) {
   FrameFormat const& format = scan.info().format;
@@ -104,6 +110,7 @@ std::vector<std::string> seeds() {
       make_tiff({"w8", 2, 64, SAMPLEFORMAT_IEEEFP, COMPRESSION_ADOBE_DEFLATE}),
       make_tiff({"wb", 2, 16, SAMPLEFORMAT_INT, COMPRESSION_LZW}),
       make_tiff({"w", 2, 8, SAMPLEFORMAT_UINT, COMPRESSION_PACKBITS, true}),
+      make_npy(),
       std::string(kNames) + "tomo/a_9.tif\ntomo/a_10.tif\ntomo/a_12.tif\nflats2/a_1.tif\ndc_1.tif"};
 }
 
@@ -111,7 +118,8 @@ bool check(std::string_view input) {
   try {
     if (input.starts_with(kNames)) {
       check_names(input.substr(kNames.size()));
-    } else if (input.starts_with("II") || input.starts_with("MM")) {
+    } else if (input.starts_with("II") || input.starts_with("MM") ||
+               input.starts_with("\x93NUMPY")) {
       MemoryFile const file(input);
       check_pixels(*open_scan(file.path()));
     } else {
