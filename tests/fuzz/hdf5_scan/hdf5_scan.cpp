@@ -168,6 +168,7 @@ class Writer {
     for (int part = recipe_.choose(4); part >= 0; --part) chunk += recipe_.text();
     Handle const creation(H5Pcreate(H5P_DATASET_CREATE), "create");
     H5Pset_chunk(creation.id(), 3, shape.data());
+    H5Zunregister(filter);  // The reader may have left its own, which cannot write.
     H5Pset_filter(creation.id(), filter, H5Z_FLAG_OPTIONAL, parameters.size(), parameters.data());
     Handle const darks(H5Dcreate2(file_.id(), "exchange/data_dark", H5T_STD_U16LE,
                                   hdf5::dataspace({shape.begin(), shape.end()}).id(), H5P_DEFAULT,
