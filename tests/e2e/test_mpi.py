@@ -9,12 +9,14 @@ from pathlib import Path
 import grpc
 import numpy as np
 import pytest
-from support import PROGRAM
-from support.daemon import discards
+from halfturn.v1 import reconstruction_pb2
+from support import BACKEND, PATIENCE, PROGRAM, rigs
+from support.daemon import discards, only_array
 from support.detector import disc_scan
 from support.files import Recon, read_tiffs, read_volume, recon_words, write_exchange
 from support.program import eventually, refusal, run
 from support.reference import error, fbp
+from support.rigs import Circle
 from support.steering import BALL, logged_events, stream_with_ball
 
 pytestmark = pytest.mark.skipif(
@@ -23,7 +25,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 # Shards cut the sums in other places, and no more.
-ROUNDING = 1e-5
+ROUNDING = 1e-5 if BACKEND == "cpu" else 2e-3
 
 
 def mpirun(ranks=3, transport="vader"):
@@ -85,6 +87,7 @@ def path(tmp_path):
     [
         ("--reconstruction-algorithm", "linerec", "--rotation-axis", "auto"),
         ("--reconstruction-algorithm", "fourierrec", "--binning", 1, "--dezinger", 3),
+        ("--reconstruction-algorithm", "sirt", "--iterations", 3),
         ("--start-row", 100, "--end-row", 102),  # Fewer slices than ranks.
     ],
 )
@@ -97,6 +100,16 @@ def test_recon_makes_the_volume_of_one_process(path, flags):
     assert "3 ranks share" in done.stderr
     assert done.stdout.count("Wrote") == 1
     assert not list(path.parent.glob("*.partial"))
+
+
+@pytest.mark.parametrize(
+    "circle", [Circle(source_to_axis=7, axis_to_detector=9), Circle(lamino_angle=25)]
+)
+def test_recon_shares_slices_that_need_many_rows(tmp_path, circle):
+    path = write_exchange(tmp_path / "scan.h5", circle.scan(np.arange(0, 360, 3.0)))
+    words = rigs.flags(circle.settings())
+    run(*recon_words(path, tmp_path / "shared.h5", *words), launcher=mpirun())
+    assert error(read_volume(tmp_path / "shared.h5")[0], Recon(path, *words).voxels) < ROUNDING
 
 
 def test_recon_writes_tiffs_over_tcp(tmp_path, scan, truth):
@@ -136,9 +149,16 @@ def assert_same_results(daemon, alone):
     }
     for spec in ({"z": 0}, {"z": 16}, {"x": 30}, {"y": 20}, {"plane": tilted}):
         assert error(daemon.slice(**spec).values, alone.slice(**spec).values) < ROUNDING
-    for method in ("linerec", "fourierrec"):
+    for method in ("linerec", "fourierrec", "lprec"):
         volumes = [one.volume(reconstruction_algorithm=method).values for one in (daemon, alone)]
         assert error(*volumes) < ROUNDING
+    request = reconstruction_pb2.ReconstructPatchesRequest(
+        shape={"slices": 20, "rows": 8, "columns": 8}, origins=[3.5, 20, 20, 10, 30, 25]
+    )
+    calls = [
+        one.reconstruction.ReconstructPatches(request, timeout=PATIENCE) for one in (daemon, alone)
+    ]
+    assert error(*(only_array(call).values for call in calls)) < ROUNDING
 
 
 def test_serve_gives_the_results_of_one_process(lab):
@@ -151,6 +171,10 @@ def test_serve_gives_the_results_of_one_process(lab):
     assert all(shard.memory_used_bytes > 0 for shard in status.shards)
     assert error(daemon.volume().values, fbp(scan)) < 2e-3
     assert_same_results(daemon, alone)
+    for one in (daemon, alone):
+        one.update(reconstruction_algorithm="sirt", iterations=3)
+    solved = [one.volume(reconstruction_algorithm="sirt").values for one in (daemon, alone)]
+    assert error(*solved) < ROUNDING
     for one in (daemon, alone):
         one.update(binning=1, dezinger=3, remove_stripe_method="ti")
     assert_same_results(daemon, alone)
