@@ -58,7 +58,7 @@ requirements:
     - nlohmann_json
     - openssl
     - prometheus-cpp
-    - spdlog
+    - spdlog >=1.15 # Older builds bundle a fmt of their own.
     - tbb-devel
     - tomlplusplus
     - zeromq
