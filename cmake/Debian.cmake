@@ -13,7 +13,8 @@ set(same_program "halfturn (= ${PROJECT_VERSION})")
 
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_NAME halfturn)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "halfturn-cuda, halfturn-mpi, hdf5-filter-plugin")
+set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "halfturn-cuda, halfturn-mpi")
+set(CPACK_DEBIAN_PROGRAM_PACKAGE_RECOMMENDS hdf5-filter-plugin-blosc-serial)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_CONTROL_EXTRA
   ${PROJECT_SOURCE_DIR}/deploy/debian/postinst
   ${PROJECT_SOURCE_DIR}/deploy/debian/prerm

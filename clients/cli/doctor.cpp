@@ -163,11 +163,11 @@ Finding check_filters() {
     std::string& list = available ? present : absent;
     list += fmt::format("{}{}", list.empty() ? "" : ", ", name);
   }
-  if (absent.empty()) return {Verdict::kOk, "has plugins for " + present};
+  if (absent.empty()) return {Verdict::kOk, "reads " + present};
   return {Verdict::kNote,
-          fmt::format("has {}no plugin for {}",
-                      present.empty() ? "" : "plugins for " + present + ", but ", absent),
-          "if your scans use one, install it (Debian: hdf5-filter-plugin and its siblings; conda: "
+          fmt::format("{}has no plugin for {}",
+                      present.empty() ? "" : "reads " + present + ", but ", absent),
+          "if your scans use one, install it (Debian: hdf5-filter-plugin-blosc-serial; conda: "
           "hdf5plugin), and name its folder in HDF5_PLUGIN_PATH"};
 }
 

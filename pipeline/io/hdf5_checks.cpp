@@ -215,7 +215,7 @@ std::vector<std::pair<std::string, bool>> filter_plugins() {
   Lock const lock;
   std::vector<std::pair<std::string, bool>> plugins;
   for (int const id : {32008, 32004, 32001, 32000, 32015}) {
-    plugins.emplace_back(filter_name(id), H5Zfilter_avail(id) > 0);
+    plugins.emplace_back(filter_name(id), H5Zfilter_avail(id) > 0 || supply_filter(id));
   }
   return plugins;
 }

@@ -1,6 +1,7 @@
 #include <mpi.h>
 
 #include <array>
+#include <cstdlib>
 #include <deque>
 #include <type_traits>
 #include <vector>
@@ -39,6 +40,8 @@ struct Peer {
 class MpiNetwork final : public Network {
  public:
   MpiNetwork() {
+    // Our thread sleeps between polls. If each call yielded too, a busy machine would starve it.
+    setenv("OMPI_MCA_mpi_yield_when_idle", "0", /*overwrite=*/0);
     int level = 0;
     check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level));
     if (level < MPI_THREAD_SERIALIZED) {

@@ -50,7 +50,7 @@ def test_missing_hdf5_plugins_are_named(tmp_path):
     environment = {**os.environ, "HDF5_PLUGIN_PATH": str(tmp_path)}
     verdict, text = findings(*FREE, "--backend", "cpu", env=environment)["HDF5"]
     assert verdict == "note"
-    assert re.search(r"no plugin for .*Blosc.*\n.*HDF5_PLUGIN_PATH", text)
+    assert re.search(r"reads bitshuffle, LZ4.* no plugin for .*Blosc.*\n.*HDF5_PLUGIN_PATH", text)
 
 
 # Each loads the installed file as the shell would, and prints the offers for the line in $LINE.

@@ -7,12 +7,13 @@ import subprocess
 import sys
 
 import pytest
-from support import PROGRAM, ROOT
+from support import BACKEND, PROGRAM, ROOT
 
 BUILD = PROGRAM.parents[1]
 
 pytestmark = pytest.mark.skipif(
-    not (BUILD / "CPackConfig.cmake").exists(), reason="needs the build folder"
+    BACKEND != "cpu" or not (BUILD / "CPackConfig.cmake").exists(),
+    reason="needs the build folder, and does not depend on the backend",
 )
 
 

@@ -37,7 +37,6 @@ def mpirun(ranks=3, transport="vader"):
         "oob_tcp_if_include": "lo",
         "btl_vader_single_copy_mechanism": "none",
         "plm": "isolated",
-        "mpi_yield_when_idle": "0",
     }
     words = ["mpirun", "-n", str(ranks), "--oversubscribe", "--bind-to", "none"]
     words += ["--allow-run-as-root"] if os.geteuid() == 0 else []
