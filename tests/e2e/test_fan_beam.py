@@ -74,6 +74,38 @@ def test_discs_match_astra(tmp_path, arc):
     assert ours.sum() == pytest.approx(theirs.sum(), rel=0.005)
 
 
+def require_disc(tmp_path, fan, angles, columns, *more):
+    """A disc of 0.01 a voxel, off the axis, comes out at that value, and the air round it at 0."""
+    scan = fan.scan(angles, (1, columns), [(9, -6, 0, 30, 0.01 / VOXEL)])
+    path = write_exchange(tmp_path / "scan.h5", scan)
+    (image,) = Recon(path, *flags(fan.settings()), "--slice-size", 120, *more).voxels * VOXEL
+    at = np.arange(120) - 59.5
+    distance = np.hypot(at - 9, at[:, None] - 6)
+    assert image[distance < 27].mean() == pytest.approx(0.01, rel=0.003)
+    assert abs(image[(distance > 33) & (distance < 45)].mean()) < 5e-5
+
+
+@pytest.mark.parametrize("offset", [-200, -20, -0.3, 0.3, 20, 200])
+def test_the_axis_may_lie_anywhere_on_an_odd_width(tmp_path, offset):
+    fan = Circle(source_to_axis=20, axis_to_detector=9, rotation_axis=272 + offset, central_row=0)
+    require_disc(tmp_path, fan, np.arange(0, 360, 2), 545)
+
+
+@pytest.mark.parametrize(
+    ("angles", "window"),
+    [
+        (np.arange(0, 360, 4), "ramp"),
+        (np.arange(0, 360, 0.5), "parzen"),
+        (np.r_[0:360:2, 357:90:-2], "hamming"),
+        (np.r_[-110:110:2, 109:-110:-2], "cosine"),
+    ],
+    ids=["90 views", "720 views", "back and forth", "a short scan back and forth"],
+)
+def test_values_do_not_depend_on_the_views_or_the_filter(tmp_path, angles, window):
+    fan = Circle(source_to_axis=12, axis_to_detector=9, rotation_axis=63.5, central_row=0)
+    require_disc(tmp_path, fan, angles, 128, "--fbp-filter", window)
+
+
 def test_the_gel_matches_astra(tmp_path, gel):
     (ours,) = Recon(write_exchange(tmp_path / "scan.h5", gel[16]), *flags(GEL)).voxels
     theirs = run_astra(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from halfturn.v1 import axis_pb2, axis_pb2_grpc
-from support import PATIENCE
+from support import BACKEND, PATIENCE
 from support.daemon import arrays, discards, refused
 from support.files import Recon, recon_words, write_exchange
 from support.program import refusal, run
@@ -17,6 +17,8 @@ from support.steering import logged_events
 TURN = np.arange(0, 360, 3.0)
 CONE = Circle(source_to_axis=7, axis_to_detector=9)  # A fan of 26 degrees.
 LAMINO = Circle(lamino_angle=25)
+
+cpu_only = pytest.mark.skipif(BACKEND != "cpu", reason="it does not depend on the backend")
 
 
 def cone(**changes):
@@ -146,6 +148,7 @@ def test_a_table_of_vectors_undoes_a_shaking_stage(tmp_path, circle, angles):
 
 
 @pytest.mark.parametrize("circle", [CONE, LAMINO], ids=["cone", "laminography"])
+@cpu_only
 def test_a_small_budget_gives_the_same_volume_in_bands(tmp_path, circle):
     circle = dataclasses.replace(circle, central_row=120)
     path = write_exchange(tmp_path / "scan.h5", circle.scan(TURN[::2], (256, COLUMNS)))
@@ -207,6 +210,7 @@ def test_a_cones_axis_can_be_swept_and_found(tmp_path):
     assert found.attributes["rotation_axis"] == pytest.approx(33.5, abs=0.25)
 
 
+@cpu_only
 def test_laminography_makes_the_slices_asked_for(tmp_path):
     whole = recon(tmp_path, LAMINO.scan(TURN[::4]), LAMINO.settings()).voxels
     assert len(whole) == 51  # 47 / cos(25 degrees), to the nearest odd number.
@@ -249,6 +253,7 @@ def test_live_slices_volumes_and_previews(lab, name, more):
     assert error(preview, blocks) < 0.2
 
 
+@cpu_only
 def test_a_live_short_scan_rolls_on_and_is_pointed_out(lab):
     daemon = lab.serve(*flags(CONE.settings()))
     scan = CONE.scan(np.arange(0, 500, 2.0))
@@ -350,6 +355,7 @@ def flat_detector(vectors):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@cpu_only
 def test_what_cannot_work_is_refused_with_the_cause(lab, tmp_path, settings, words):
     if "vectors" in settings:
         settings = settings | vector_settings(tmp_path, settings["vectors"])
@@ -388,6 +394,7 @@ def test_a_monitor_finds_a_sphere_that_appears(lab, kind):
 
 
 @pytest.mark.parametrize("kind", ["cone", "laminography", "vectors"])
+@cpu_only
 def test_the_simulator_and_the_daemon_take_the_same_flags(lab, tmp_path, kind):
     circle = LAMINO if kind == "laminography" else cone(detector_tilt=5, detector_roll=1)
     settings = circle.settings()

@@ -74,7 +74,7 @@ def filtered_sinogram(columns: int, views: int) -> Floats:
 
 @cache
 def filtered_fan_sinogram(columns: int, views: int) -> Floats:
-    """A whole turn. At angle a the source lies along (-sin(a), cos(a)); the detector is at the axis."""
+    """A whole turn. The source lies along (-sin(a), cos(a)), and the detector at the axis."""
     fan = np.arctan(centres(columns) / SOURCE_DISTANCE)
     rays = line_integrals(2 * angles_rad(views)[:, None] + fan, SOURCE_DISTANCE * np.sin(fan))
     return ramp_filtered(rays * np.cos(fan))

@@ -133,7 +133,7 @@ def trials(method: str, size: Size) -> Trials:
         return {"its own sirt()": partial(time_sirt, size)}
     blocks = VOLUME_BLOCKS if method == "FDK volume" else PLANE_BLOCKS
     return {
-        f"blocks of {' x '.join(map(str, block))}, {min(views, size.views)} views a launch": partial(
+        f"blocks of {block}, {min(views, size.views)} views a launch": partial(
             trial, method, size, block, views
         )
         for block in blocks

@@ -1,7 +1,7 @@
 """A script for the Python that has ASTRA: `astra_fan.py INPUT.npz OUTPUT.npy`.
 
 The input has `sinogram` [view][column], `angles` in degrees, `to_axis`, `to_detector`, `pixel` and
-`voxel` in millimetres, `size` and `iterations`. ASTRA's CPU code has no FBP for a fan, so CGLS runs.
+`voxel` in millimetres, `size` and `iterations`. It runs CGLS on the CPU.
 """
 
 import sys

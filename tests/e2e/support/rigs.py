@@ -9,7 +9,7 @@ from support.detector import Scan
 #: In millimetres, as the sample sees a pixel.
 VOXEL = 0.05
 ROWS, COLUMNS = 47, 65
-#: x, y, z and radius in voxels, and attenuation per millimetre. All but one lie off the middle plane.
+#: x, y, z and radius in voxels, and attenuation per millimetre.
 SPHERES = [
     (2.3, -1.2, 0.0, 6.0, 0.9),
     (15.4, 9.7, 7.3, 5.0, 1.5),

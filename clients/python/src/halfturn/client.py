@@ -289,7 +289,8 @@ class Client:
                         angles.append(response.lamino_angle)
                     yield response
 
-        return {angles[-1]: image for image in arrays(noting_angles()) if image is not None}
+        images = [image for image in arrays(noting_angles()) if image is not None]
+        return dict(zip(angles, images, strict=True))
 
     # Labels, for frames that carry none
 
