@@ -139,6 +139,22 @@ def test_a_rank_that_fails_ends_recon_with_its_reason(path):
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.parametrize(
+    ("number", "reason"),
+    [(signal.SIGTERM, "interrupted: nothing was written"), (signal.SIGKILL, "rank 1 with PID")],
+)
+def test_recon_leaves_no_output_when_a_rank_is_ended(lab, path, number, reason):
+    endless = ("--reconstruction-algorithm", "sirt", "--iterations", 10000)
+    job = lab.spawn(*recon_words(path, path.parent / "out.h5", *endless), launcher=mpirun())
+    eventually(lambda: list(path.parent.glob("*.partial")))
+    os.kill(pid_of(job, 1), number)
+    assert job.wait() != 0
+    assert reason in job.output
+    assert not (path.parent / "out.h5").exists()
+    # mpirun may not leave rank 0 the time to remove it.
+    assert number == signal.SIGKILL or not list(path.parent.glob("*.partial"))
+
+
 def assert_same_results(daemon, alone):
     tilted = {
         "origin": {"slice": 1, "row": 20, "column": 3},
