@@ -1,6 +1,7 @@
 """Recordings, read by h5py and by `halfturn recon`."""
 
 import json
+import os
 import resource
 import signal
 
@@ -159,3 +160,18 @@ def test_names_stay_inside_the_data_folder(loaded, name):
 def test_what_cannot_be_recorded_is_refused(lab, loaded):
     assert "no recording" in loaded.cli_refusal("record", "stop", status=1)
     assert "--data-dir" in lab.serve().cli_refusal("record", "start", status=4)
+
+
+@pytest.mark.parametrize("records", [False, True])
+def test_the_demo_can_record_and_keeps_its_folder_only_then(lab, records):
+    ports = ("--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--control", "tcp://127.0.0.1:0")
+    environment = {**os.environ, "TMPDIR": str(lab.folder)}
+    demo = lab.spawn("demo", "--manual", "--backend", "cpu", *ports, env=environment)
+    server = ("--server", demo.expect(r"--server (\S+)\n")[1])
+    if records:
+        run("record", "start", "kept", *server)
+        eventually(lambda: list(lab.folder.glob("halfturn-demo-*/kept.h5")))
+    assert demo.stop() == 0
+    assert [path.name for path in lab.folder.glob("halfturn-demo-*/*")] == ["kept.h5"] * records
+    assert len(list(lab.folder.glob("halfturn-demo-*"))) == records
+    assert ("What was recorded is in" in demo.output) == records
