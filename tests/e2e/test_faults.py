@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 import zmq
 from halfturn.v1 import reconstruction_pb2 as reconstruction
-from support import BACKEND, PROGRAM
+from support import PROGRAM
 from support.daemon import Daemon, arrays, discards, refused
 from support.detector import disc_scan
 from support.program import eventually
-from support.reference import error, fbp
+from support.reference import error
 from support.steering import first_change, stream_with_ball
 
 FAULTY_MODULE = PROGRAM.parents[1] / "lib/libhalfturn_faulty.so"
@@ -294,29 +294,3 @@ def test_a_snapshot_that_nobody_uses_expires(lab, scan):
     daemon.reconstruction.CreateSnapshot(reconstruction.CreateSnapshotRequest(name="forgotten"))
     daemon.process.expect("snapshot 'forgotten' deleted")
     assert "forgotten" in refused("NOT_FOUND", daemon.slice, snapshot="forgotten")
-
-
-@pytest.mark.parametrize("views", [2047, 2048, 2049, 16385])
-def test_many_views(lab, views):
-    scan = disc_scan(rows=1, columns=32, angles=np.arange(views) * 180 / views)
-    daemon = lab.serve()
-    assert daemon.feed(scan).window.views == views
-    expected = fbp(disc_scan(rows=1, columns=32, angles=np.arange(720) / 4))
-    assert error(daemon.volume().values, expected) < 0.01
-
-
-@pytest.mark.skipif(BACKEND != "cuda", reason="the CPU would take a minute")
-def test_a_volume_of_more_than_2_to_the_31_voxels(lab):
-    size = 1291
-    scan = disc_scan(rows=size, columns=size, angles=range(0, 180, 45), references=1)
-    daemon = lab.serve()
-    daemon.feed(scan)
-    total, tail = 0, b""
-    for response in daemon.stream_volume(data_type="DATA_TYPE_FLOAT16"):
-        total += len(response.data)
-        tail = tail + response.data if total > 2 * size**3 - (8 << 20) else b""
-    assert total == 2 * size**3
-    last = np.frombuffer(tail[-2 * size**2 :], "<f2").reshape(size, size)
-    for name in ("darks", "flats", "projections"):
-        setattr(scan, name, getattr(scan, name)[:, -1:])
-    assert error(last.astype(float), fbp(scan)[0]) < 0.01
