@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cmath>
 #include <optional>
 #include <span>
 
 #include "pipeline/cpu/backproject_loops.h"
 #include "pipeline/cpu/operations.h"
+#include "pipeline/cpu/pillar_loop.h"
 #include "pipeline/cpu/wide.h"
 #include "pipeline/kernels/storage_type.h"
 
@@ -19,7 +21,8 @@ constexpr int kPatchPixels = 8192;
 template <class T>
 class GeneralTile {
  public:
-  explicit GeneralTile(Target const& target) : target_(target) {}
+  /// `pillars` promises that the rays are upright, and interpolated linearly.
+  GeneralTile(Target const& target, bool pillars) : target_(target), pillars_(pillars) {}
 
   void run(Box const& box, std::span<GeneralRay const> rays) {
     // Offsets from the middle are the smallest, and so the most exact.
@@ -29,19 +32,25 @@ class GeneralTile {
     low_ = {box.first.slice - middle.slice, box.first.row - middle.row,
             box.first.column - middle.column};
     shape_ = box.shape;
-    for_each_voxel(box, [&](Index3 at, bool inside) {
-      if (!inside) return;
-      slices_[count_] = static_cast<float>(at.slice - middle.slice);
-      rows_[count_] = static_cast<float>(at.row - middle.row);
-      columns_[count_++] = static_cast<float>(at.column - middle.column);
+    height_ = pillars_ ? round_up(shape_.slices, kPillarLanes) : shape_.slices;
+    for_each_pillar(box, [&](int row, int column, bool inside) {
+      for (int slice = 0; inside && slice < height_; ++slice) {
+        slices_[count_] = static_cast<float>(low_.slice + slice);
+        rows_[count_] = static_cast<float>(row - middle.row);
+        columns_[count_++] = static_cast<float>(column - middle.column);
+      }
     });
     std::fill_n(sums_.begin(), round_up(count_, kGeneralLanes), 0.0f);
     for (GeneralRay const& ray : rays.first(count_ > 0 ? rays.size() : 0)) {
       add(ray, LocalGeneralRay::of(ray, target_.layout, middle));
     }
     int next = 0;
-    for_each_voxel(box, [&](Index3 at, bool inside) {
-      target_.store(target_.shape.offset(at), inside ? sums_[next++] : 0);
+    for_each_pillar(box, [&](int row, int column, bool inside) {
+      for (int slice = 0; slice < shape_.slices; ++slice) {
+        target_.store(target_.shape.offset({box.first.slice + slice, row, column}),
+                      inside ? sums_[next + slice] : 0);
+      }
+      if (inside) next += height_;
     });
   }
 
@@ -55,15 +64,18 @@ class GeneralTile {
   };
 
   template <class Body>
-  void for_each_voxel(Box const& box, Body const& body) const {
+  void for_each_pillar(Box const& box, Body const& body) const {
     for (int row = box.first.row; row < box.first.row + box.shape.rows; ++row) {
       for (int column = box.first.column; column < box.first.column + box.shape.columns; ++column) {
-        bool const inside = target_.mask.contains(row, column);
-        for (int slice = 0; slice < box.shape.slices; ++slice) {
-          body(Index3{box.first.slice + slice, row, column}, inside);
-        }
+        body(row, column, target_.mask.contains(row, column));
       }
     }
+  }
+
+  bool suits_pillars(LocalGeneralRay const& ray) const {
+    float const least_depth = ray.depth.origin - std::abs(ray.depth.per_row * low_.row) -
+                              std::abs(ray.depth.per_column * low_.column);
+    return pillars_ && std::abs(ray.row.per_slice) < kSteepestPillar * least_depth;
   }
 
   /// What the tile reads. Nothing where it reaches the source, or reads too much to be staged.
@@ -99,7 +111,7 @@ class GeneralTile {
     if (end_group - first_group < patch.groups || end - begin < patch.columns) {
       std::fill_n(patch_.begin(), height * patch.columns, 0.0f);
     }
-    std::fill_n(&patch_[height * patch.columns], height + 1, 0.0f);
+    std::fill_n(&patch_[height * patch.columns], height + 2 * kPillarLanes, 0.0f);
     call_wide([&] {
       for (int g = first_group; g < end_group; ++g) {
         auto const* line =
@@ -129,9 +141,15 @@ class GeneralTile {
     } else if (stage(ray.pixels, *patch)) {
       local.base_row -= patch->first_group * kGroupRows;
       local.base_column -= patch->first_column;
-      add_general_tile({patch_.data(), patch->groups * kGroupRows, patch->columns, local,
-                        ray.weight, target_.nearest, target_.distance_weighted},
-                       {slices_.data(), rows_.data(), columns_.data(), count_}, sums_.data());
+      StagedPatch const staged{
+          patch_.data(),   patch->groups * kGroupRows, patch->columns, local, ray.weight,
+          target_.nearest, target_.distance_weighted};
+      VoxelList const voxels{slices_.data(), rows_.data(), columns_.data(), count_};
+      if (suits_pillars(local)) {
+        add_pillar_tile(staged, voxels, height_, sums_.data());
+      } else {
+        add_general_tile(staged, voxels, sums_.data());
+      }
     }
   }
 
@@ -140,10 +158,12 @@ class GeneralTile {
   alignas(64) std::array<float, kTileVoxels> rows_{};
   alignas(64) std::array<float, kTileVoxels> columns_{};
   alignas(64) std::array<float, kTileVoxels> sums_{};
-  alignas(64) std::array<float, kPatchPixels> patch_{};
+  alignas(64) std::array<float, kPatchPixels + 2 * kPillarLanes> patch_{};
   Target const& target_;
+  bool pillars_;
   Index3 low_{};
   Extent3 shape_{};
+  int height_ = 0;  ///< The voxels listed for each row and column.
   int count_ = 0;
 };
 
@@ -151,19 +171,26 @@ class GeneralTile {
 
 void backproject(Workers& workers, Target const& target, std::span<GeneralRay const> rays) {
   auto const [slices, rows, columns] = target.shape;
-  int const edge = std::min({slices, rows, columns}) <= 4 ? 32 : 16;
-  Extent3 const tiles{ceil_div(slices, edge), ceil_div(rows, edge), ceil_div(columns, edge)};
+  bool const pillars = slices > 4 && !target.nearest && is_upright(rays);
+  Extent3 edge{16, 16, 16};
+  if (std::min({slices, rows, columns}) <= 4) {
+    edge = {32, 32, 32};
+  } else if (pillars) {
+    edge = {32, 8, 16};
+  }
+  Extent3 const tiles{ceil_div(slices, edge.slices), ceil_div(rows, edge.rows),
+                      ceil_div(columns, edge.columns)};
   with_storage_type(target.layout.precision, [&]<class T>(T) {
     workers.run(tiles.count(), 1, [&](std::int64_t begin, std::int64_t end) {
-      GeneralTile<T> tile(target);
+      GeneralTile<T> tile(target, pillars);
       for (std::int64_t task = begin; task < end; ++task) {
-        Index3 const first{static_cast<int>(task / tiles.columns / tiles.rows) * edge,
-                           static_cast<int>(task / tiles.columns % tiles.rows) * edge,
-                           static_cast<int>(task % tiles.columns) * edge};
+        Index3 const first{static_cast<int>(task / tiles.columns / tiles.rows) * edge.slices,
+                           static_cast<int>(task / tiles.columns % tiles.rows) * edge.rows,
+                           static_cast<int>(task % tiles.columns) * edge.columns};
         tile.run({first,
-                  {std::min(edge, target.shape.slices - first.slice),
-                   std::min(edge, target.shape.rows - first.row),
-                   std::min(edge, target.shape.columns - first.column)}},
+                  {std::min(edge.slices, target.shape.slices - first.slice),
+                   std::min(edge.rows, target.shape.rows - first.row),
+                   std::min(edge.columns, target.shape.columns - first.column)}},
                  rays);
       }
     });

@@ -124,7 +124,7 @@ std::vector<std::string> Ingest::warnings() const {
     double const turned = std::abs(views.back().position - views.front().position) + step;
     if (auto const& resolved = store_->layout()->resolved; resolved && resolved->filter.cone &&
                                                            !resolved->filter.cone->short_scan &&
-                                                           turned >= 180 && turned < 350) {
+                                                           turned >= 179 && turned < 350) {
       found.push_back(
           fmt::format("the views cover {0:.0f} degrees of the cone's turn: for a short scan, set "
                       "window-span {0:.0f}",

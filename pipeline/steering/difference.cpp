@@ -100,7 +100,17 @@ void Difference::subtract(Lanes& lanes, Snapshot const& snapshot, Reference cons
 
   int const sectors = std::min(kSectors, count);
   std::vector<double> sector_arcs(sectors);
-  for (int i = 0; i < count; ++i) sector_arcs[i * sectors / count] += arcs[i];
+  // Sectors have equal numbers of views, but for the ends of a short scan, whose views count less.
+  bool const by_arc = arcs != weights;
+  std::vector<int> sector_of(count);
+  double const total = std::reduce(arcs.begin(), arcs.end());
+  double passed = 0;
+  for (int i = 0; i < count; ++i) {
+    sector_of[i] = i * sectors / count;
+    if (by_arc) sector_of[i] = std::min(static_cast<int>(sectors * passed / total), sectors - 1);
+    sector_arcs[sector_of[i]] += arcs[i];
+    passed += arcs[i];
+  }
 
   ShardedViews none;
   for (ShardViews const& shard : snapshot.shards) {
@@ -124,7 +134,7 @@ void Difference::subtract(Lanes& lanes, Snapshot const& snapshot, Reference cons
         to.views.push_back({result, after.angle_rad, weight, after.vectors});
         if (!same) to.views.push_back(before.weighted(-weight));
       };
-      int const sector = i * sectors / count;
+      int const sector = sector_of[i];
       add((i % 2 == 0 ? even_ : odd_)[shard], weights[i]);
       add(sectors_[sector][shard], weights[i] * kPi / sector_arcs[sector]);
     }
