@@ -11,11 +11,11 @@ namespace halfturn::testing {
 namespace {
 
 /// Odd sizes, a crop and an axis off the middle.
-constexpr ParallelBeam kBeam{{3, 5, 75, 53, 1}, 33.37};
+constexpr Beam kBeam{{3, 5, 75, 53, 1}, 33.37};
 
 enum class Rig { kParallel, kCone, kLaminography, kTiltedDetector };
 
-Matrix34 pose(Rig rig, ParallelBeam const& beam, double angle) {
+Matrix34 pose(Rig rig, Beam const& beam, double angle) {
   Matrix34 matrix = beam.world_to_pixel(angle);
   auto& [column, row, depth] = matrix.rows;
   double const middle = (beam.sampling.rows - 1) / 2.0;
@@ -34,7 +34,7 @@ Matrix34 pose(Rig rig, ParallelBeam const& beam, double angle) {
 class Project : public KernelTest {
  protected:
   /// Views at uneven angles, the right angles and the diagonal among them, with uneven weights.
-  void set_up(Rig rig, ParallelBeam const& beam, int views, Grid const& grid, double radius) {
+  void set_up(Rig rig, Beam const& beam, int views, Grid const& grid, double radius) {
     std::uniform_real_distribution<double> uniform(0, 1);
     ViewLayout const layout{beam.sampling.rows, beam.sampling.columns, precision()};
     stride_ = static_cast<std::int64_t>(layout.bytes() / size_of(precision()));
@@ -214,7 +214,7 @@ TEST_P(Project, BoxesAndPlanes) {
 TEST_P(Project, ManyViewsAndWideDetectors) {
   for (auto const& [rows, columns, views] :
        {std::array{1, 1, 3}, {3, 2, 3}, {9, 21, 301}, {2, 8193, 6}}) {
-    ParallelBeam const beam{{0, 0, rows, columns, 1}, (columns - 1) / 2.0};
+    Beam const beam{{0, 0, rows, columns, 1}, (columns - 1) / 2.0};
     int const edge = std::min(columns, 40);
     Box const corner{{0, (columns - edge) / 2, columns - edge}, {rows, edge, edge}};
     set_up(Rig::kParallel, beam, views, beam.volume_grid(columns).part(corner), 1e9);
@@ -223,7 +223,7 @@ TEST_P(Project, ManyViewsAndWideDetectors) {
 }
 
 TEST_P(Project, EveryGeometryIsTheTransposeOfItsBackprojection) {
-  ParallelBeam const beam{{3, 5, 21, 37, 1}, 24.37};
+  Beam const beam{{3, 5, 21, 37, 1}, 24.37};
   for (Rig const rig : {Rig::kCone, Rig::kLaminography, Rig::kTiltedDetector}) {
     set_up(rig, beam, 9, beam.volume_grid(35), 16.4);
     EXPECT_LT(error(), limit()) << static_cast<int>(rig);

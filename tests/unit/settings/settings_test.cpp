@@ -45,6 +45,7 @@ SettingValue other_value(SettingInfo const& row) {
     case SettingType::kNumber:
       return row.name == "ti-beta" ? 2.0 / 3 : 10.0 / 3;
     case SettingType::kText:
+      if (row.name == "vectors") return std::string("[[0,-10,0,0,10,0,0.01,0,0,0,0,0.01]]");
       return std::string(row.name == "masked-pixels" ? "16x128;3,4;0:2,9:12"
                                                      : "[[0.1,0.25],[2,3]]");
     default:
@@ -52,8 +53,18 @@ SettingValue other_value(SettingInfo const& row) {
   }
 }
 
-/// What switches on the correction that a setting is a parameter of.
+/// What switches on the correction, method or geometry that a setting is a parameter of.
 Changes needed_by(std::string_view name) {
+  std::string_view const need = find_setting(name).need.what;
+  if (need.starts_with("reconstruction-algorithm")) return {{"reconstruction-algorithm", "sirt"}};
+  if (need == "lamino-angle") return {{"lamino-angle", "20"}};
+  if (need == "geometry vector") return {{"geometry", "vector"}, {"voxel-size", "5"}};
+  if (need.starts_with("geometry cone") || name == "geometry") {
+    return {{"geometry", name == "geometry" ? "parallel" : "cone"},
+            {"source-to-axis", "10"},
+            {"axis-to-detector", "10"},
+            {"pixel-size", "10"}};
+  }
   if (name == "dezinger-threshold") return {{"dezinger", "3"}};
   if (name.starts_with("ti-")) return {{"remove-stripe-method", "ti"}};
   if (name == "running-views") return {{"remove-stripe-method", "running"}};
@@ -108,7 +119,8 @@ TEST(SettingTable, EachSettingForStoredScansChangesWhatIsResolved) {
 
 TEST(SettingTable, AParameterWhoseCorrectionIsOffIsReported) {
   for (SettingInfo const& row : setting_table()) {
-    bool const describes_the_scan = row.name == "energy" || row.name == "propagation-distance";
+    bool const describes_the_scan =
+        row.name == "energy" || row.name == "propagation-distance" || row.name == "geometry";
     if (needed_by(row.name).empty() || describes_the_scan || row.name.ends_with("-method"))
       continue;
     Settings settings;

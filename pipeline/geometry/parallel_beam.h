@@ -1,3 +1,0 @@
-#pragma once
-
-#include "pipeline/geometry/beam.h"
