@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "clients/cli/stored_scan.h"
 #include "pipeline/frame/host_pixels.h"
 
 namespace halfturn::cli {
@@ -13,16 +14,6 @@ constexpr std::size_t kUnlabelled = 3;
 
 bool is_projection(FrameHeader const& header) {
   return header.type.value_or(FrameType::kProjection) == FrameType::kProjection;
-}
-
-/// As a shell reads it back. Attributes' names come from the network.
-std::string shell_word(std::string const& word) {
-  constexpr std::string_view kPlain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:";
-  if (word.find_first_not_of(kPlain) == std::string::npos) return word;
-  std::string result = "'";
-  for (char const c : word) result += c == '\'' ? R"('\'')" : std::string(1, c);
-  return result + "'";
 }
 
 std::string describe(Payload const& payload, FrameFormat const& format) {

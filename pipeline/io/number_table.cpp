@@ -89,7 +89,7 @@ std::vector<std::string_view> cells_of(std::string_view text, bool commas_separa
     }
     for (std::string_view const word : words) {
       if (!numbers && !cells.empty() && (word.front() == '(' || word.front() == '[')) {
-        cells.back() = {cells.back().data(), word.data() + word.size()};  // "angle (deg)"
+        cells.back() = {cells.back().begin(), word.end()};  // "angle (deg)"
       } else {
         cells.push_back(word);
       }
@@ -141,7 +141,7 @@ class TableParser {
     for (Line const& row : rows) {
       if (row.shape != shape) refuse_row(row, *first);
     }
-    std::string_view const preamble(text_.data(), first->text.data());
+    std::string_view const preamble = text_before(first->text);
     std::vector<std::string_view> const headings = headings_in(preamble, shape.size());
     // Those may be units, with the names on the line above.
     std::vector<std::string_view> names;
@@ -161,6 +161,11 @@ class TableParser {
     std::string shown(text.substr(0, 80));
     std::ranges::replace_if(shown, [](unsigned char c) { return c < ' '; }, ' ');
     return shown;
+  }
+
+  /// `part` lies in `text_`.
+  std::string_view text_before(std::string_view part) const {
+    return {std::string_view(text_).begin(), part.begin()};
   }
 
   void require_small(std::size_t cells) const {
@@ -200,8 +205,8 @@ class TableParser {
     if (before_comma.values.empty()) return false;
     // Each line is now one number, or two whole ones. Only an index makes sense as the first.
     if (before_comma.values.size() == rows.size() && before_comma.counts()) {
-      auto const above = headings_in({text_.data(), rows.front().data()}, 2, true);
-      if (!above.empty() && above[1].data()[-1] == ',') return true;
+      auto const above = headings_in(text_before(rows.front()), 2, true);
+      if (!above.empty() && text_before(above[1]).ends_with(',')) return true;
       fail(ErrorCode::kInvalidArgument,
            "{}: '{}' could be one number with a decimal comma, or an index and a number: write "
            "decimal points, or separate columns with semicolons",
