@@ -254,7 +254,7 @@ def test_the_real_tiff_folder_is_its_nexus_twin(scans, tmp_path):
     flags = ("--rotation-axis", 85.85)
     expected = Recon(scans / "diamond-pin/diamond_pin.nxs", *flags, folder=tmp_path).voxels
     result = Recon(scans / "diamond-pin", *flags, folder=tmp_path)
-    assert "91 projections from -88.2 to 91.8" in result.log
+    assert "91 projections from -88.2 to 91.7999" in result.log
     assert error(result.voxels, expected) < 1e-3
 
 
