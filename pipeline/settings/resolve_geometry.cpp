@@ -49,8 +49,12 @@ double pixel_at_axis_mm(Settings const& settings) {
     return pixel * to_axis / (to_axis + settings.axis_to_detector_mm.value());
   }
   if (settings.vectors.empty()) return settings.voxel_size_um.value() / 1000;
-  Rig const rig = bare_rig(settings, {0, settings.vectors.front()});
-  return length(rig.column_step) * rig.reduction();
+  double sum = 0;
+  for (Pose const& pose : table_poses(settings)) {
+    Rig const rig = bare_rig(settings, pose);
+    sum += length(rig.column_step) * rig.reduction();
+  }
+  return sum / static_cast<double>(settings.vectors.size());
 }
 
 Geometry geometry_of(Settings const& settings, FrameFormat const& format, double voxel_mm) {

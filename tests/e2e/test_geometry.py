@@ -140,7 +140,7 @@ def wobbling(circle, angles):
 def test_a_table_of_vectors_undoes_a_shaking_stage(tmp_path, circle, angles):
     vectors = wobbling(circle, angles)
     beam = "cone" if circle.source_to_axis else "parallel"
-    settings = {**vector_settings(tmp_path, vectors, beam), "voxel_size": 1000 * VOXEL}
+    settings = vector_settings(tmp_path, vectors, beam)
     result = recon(tmp_path, sphere_scan(vectors, beam == "cone"), settings)
     require_spheres(
         result.voxels, f"vectors, {beam}", **(CROWDED if circle.lamino_angle else ONE_SIDED)
