@@ -45,7 +45,7 @@ Options own_options() {
 }
 
 void read_sweep(Arguments const& arguments, FileJob& job) {
-  std::string const type = arguments.text("--reconstruction-type");
+  std::string const& type = arguments.text("--reconstruction-type");
   for (auto const& [stem, needed] :
        {std::pair{"--center-search", "try"}, {"--lamino-search", "try_lamino"}}) {
     std::string const width = fmt::format("{}-width", stem);

@@ -61,7 +61,9 @@ void apply_tomocupy_flags(Arguments const& arguments, ScanInfo const& scan, File
   }
   if (has_tomocupy_layout(arguments)) {
     job.if_exists = IfExists::kAddSlices;
-    job.first_number = job.settings.start_row >> job.settings.binning;
+    Settings const& settings = job.settings;
+    job.first_number = settings.lamino_angle_deg != 0 ? settings.lamino_start_row
+                                                      : settings.start_row >> settings.binning;
     job.attributes.emplace_back("command", command_line());
   }
   if (clears_folder(arguments)) job.if_exists = IfExists::kReplaceAny;

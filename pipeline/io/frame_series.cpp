@@ -21,7 +21,7 @@ std::optional<std::size_t> start_within_repeats(std::vector<double> const& angle
   // An encoder's readings jitter, by far less than a step.
   double const jitter =
       0.05 * std::abs(angles.back() - angles.front()) / static_cast<double>(projections);
-  auto const run = [&](auto first, auto last) -> std::size_t {
+  auto const run = [&](auto const& first, auto const& last) -> std::size_t {
     return std::find_if(first, last,
                         [&](double angle) { return std::abs(angle - *first) > jitter; }) -
            first;

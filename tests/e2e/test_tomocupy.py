@@ -50,14 +50,20 @@ def model(axis, binning):
 
 @pytest.mark.parametrize(
     ("method", "axis", "binning"),
-    [("linerec", 61, 0), ("fourierrec", 61, 0), ("linerec", -1, 0), ("linerec", 60.5, 1)],
+    [
+        ("linerec", 61, 0),
+        ("fourierrec", 61, 0),
+        ("lprec", 61, 0),
+        ("linerec", -1, 0),
+        ("linerec", 60.5, 1),
+    ],
 )
 def test_compat_gives_its_scale_origin_and_filter(path, method, axis, binning):
     flags = ("--reconstruction-algorithm", method, "--rotation-axis", axis, "--binning", binning)
     run(*words(path, *COMPAT, *FULL, *flags, "--pixel-size", 2))
     image = tifffile.imread(path.parent.parent / "data_rec/pin_rec/recon_00000.tiff")
     assert error(image, model(64 if axis < 0 else axis, binning)) < 0.012
-    assert (image[0, 0] == 0) == (method == "fourierrec")
+    assert (image[0, 0] == 0) == (method != "linerec")
     assert image[len(image) // 2, 1] != 0
 
 
@@ -110,6 +116,12 @@ def test_runs_over_other_rows_fill_one_folder(tmp_path, path):
     assert "--clear-folder" in refusal(*words(path, *FULL), status=1)
     run(*words(path, *FULL, "--end-row", 1, "--clear-folder", "True"))
     assert names(folder) == ["rec_line.txt", "recon_00000.tiff"]
+
+
+def test_laminography_is_numbered_by_its_own_rows(tmp_path, path):
+    flags = ("--lamino-angle", 20, "--lamino-start-row", 7, "--lamino-end-row", 8)
+    run(*words(path, *COMPAT, *FULL, *flags))
+    assert names(tmp_path / "data_rec/pin_rec") == ["rec_line.txt", "recon_00007.tiff"]
 
 
 def test_clear_folder_never_replaces_a_scan(path):
