@@ -5,11 +5,14 @@ import shlex
 import numpy as np
 import pytest
 import tifffile
+from support import BACKEND
 from support.daemon import discards
 from support.detector import disc_scan, frames_of
 from support.files import write_exchange
 from support.program import refusal, run
 from support.reference import error, fbp
+
+pytestmark = pytest.mark.skipif(BACKEND != "cpu", reason="it does not depend on the backend")
 
 
 def send_plain(daemon, frames, first=0):

@@ -10,10 +10,12 @@ import zmq
 from google.protobuf.empty_pb2 import Empty
 from recastx.rpc import viewer_pb2 as rpc
 from recastx.rpc import viewer_pb2_grpc as stubs
-from support import PATIENCE
+from support import BACKEND, PATIENCE
 from support.daemon import refused
 from support.program import eventually
 from support.reference import error
+
+pytestmark = pytest.mark.skipif(BACKEND != "cpu", reason="it does not depend on the backend")
 
 UPRIGHT = (2, 0, 0, 0, 0, 2, -1, 20.5 / 64, -1)  # Through the slices' row 43.
 

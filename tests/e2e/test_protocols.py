@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import pytest
 import zmq
-from support import DATA, PATIENCE
+from support import BACKEND, DATA, PATIENCE
 from support.daemon import discards
 from support.detector import disc_scan, frames_of
 from support.files import write_exchange
@@ -29,6 +29,8 @@ from support.protocols import (
 )
 from support.reference import error, fbp
 from support.rigs import COLUMNS, ROWS, Circle, sphere_errors
+
+pytestmark = pytest.mark.skipif(BACKEND != "cpu", reason="it does not depend on the backend")
 
 PLAN = ("--scan-plan", "10 darks, 10 flats, projections")
 DECTRIS = pytest.mark.parametrize("version", [DectrisV1, DectrisV2])

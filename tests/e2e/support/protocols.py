@@ -1,4 +1,4 @@
-"""Other people's protocols, written with NumPy and others' libraries, and none of halfturn's code."""
+"""Other people's protocols, written with NumPy, cbor2 and lz4, and none of halfturn's code."""
 
 import json
 import struct
