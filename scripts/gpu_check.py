@@ -34,6 +34,11 @@ SANITIZERS = {
     "synccheck": [*OUR_KERNELS, *BARRIERS],
     "initcheck": [],
 }
+# These end-to-end files test decoders, file formats, credentials and packaging, which no backend sees.
+NO_BACKEND = (
+    "commands deploy epics install labelling other_scans other_viewers protocols scan_files security "
+    "senders sources supervisor tomocupy"
+).split()
 STAGES = ["unit", "e2e", *SANITIZERS, "bench"]
 RELATIONS = {"<=": operator.le, ">=": operator.ge}
 COUNTS = re.compile(r"\[ +(?:PASSED|FAILED|SKIPPED) +\] \d+ tests?|\d+ (?:passed|failed|skipped)")
@@ -123,8 +128,9 @@ def test_commands(stages: list[str], pytest_args: list[str]) -> dict[str, list[s
             command += ["--report-api-errors", "no", *options]
             commands[tool] = [*command, str(backend_test), "--gtest_filter=-*Huge*"]
     if "e2e" in stages:
-        parallel = ["-n", "6", "--dist", "loadfile"] if importlib.util.find_spec("xdist") else []
+        parallel = ["-n", "12"] if importlib.util.find_spec("xdist") else []
         command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-ra", *parallel]
+        command += [f"--ignore=tests/e2e/test_{name}.py" for name in NO_BACKEND]
         commands["e2e"] = [*command, "tests/e2e", *pytest_args]
     if "unit" in stages:
         for program in sorted({backend_test, *BIN.glob("*_test")}):
