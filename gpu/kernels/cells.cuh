@@ -46,26 +46,42 @@ struct alignas(16) Footprint {
     return fits ? all : Footprint{};
   }
 
+  /// Its first row group in a view; or null, unless all that its cells need is within the view.
+  template <class T>
+  __device__ RowGroup<T> const* corner(void const* view, ViewLayout const& layout) const {
+    bool const inside = first_column >= 0 && first_column + columns < layout.columns &&
+                        first_group >= 0 && first_group + groups < layout.groups();
+    return inside ? static_cast<RowGroup<T> const*>(view) +
+                        (first_group * layout.columns + first_column)
+                  : nullptr;
+  }
+
   /// Three rows of each of five neighbouring columns then lie in different banks.
   __device__ int pitch() const { return (groups + 1) / 2 * 16 + 3; }
   __device__ int cells() const { return columns * pitch(); }
   __device__ int pieces() const { return columns * groups; }
 };
 
-/// A group's eight rows of one column, and the row after them. All are 0 outside the view.
+/// A group's eight rows of one column, and the row after them.
 template <class T>
 struct NineRows {
   RowGroup<T> group;
-  T next{};
+  T next;
 
-  __device__ NineRows(void const* view, ViewLayout const& layout, int index, int column) {
+  /// Rows outside the view are 0.
+  __device__ static NineRows near_edge(void const* view, ViewLayout const& layout, int index,
+                                       int column) {
     auto const* line = static_cast<RowGroup<T> const*>(view) + index * layout.columns;
     auto const width = [&](unsigned of) -> unsigned {
       return of < static_cast<unsigned>(layout.groups()) ? layout.columns : 0;
     };
-    group = load_group(line, column, width(index));
-    if (static_cast<unsigned>(column) < width(index + 1))
-      next = line[layout.columns + column].rows[0];
+    return {load_group(line, column, width(index)),
+            load_group(line + layout.columns, column, width(index + 1)).rows[0]};
+  }
+
+  __device__ static NineRows inside(RowGroup<T> const* at, int columns) {
+    return {load_group(at, 0, 1), reinterpret_bits<std::array<T, sizeof(float) / sizeof(T)>>(
+                                      __ldg(reinterpret_cast<float const*>(at + columns)))[0]};
   }
 };
 
@@ -82,29 +98,22 @@ __device__ inline void make_cells(Cell<float>* to, NineRows<float> const& left,
   }
 }
 
+/// Four instructions a cell, since each may take either half of a register for both of its own.
 __device__ inline void make_cells(Cell<Half>* to, NineRows<Half> const& left,
                                   NineRows<Half> const& right) {
-  auto const quarters = [](NineRows<Half> const& of) {
+  auto const twice = [](NineRows<Half> const& of, int r) {
     auto const words = reinterpret_bits<std::array<unsigned, 4>>(of.group);
-    std::array<__half2, 5> pairs;
-#pragma unroll
-    for (int i = 0; i < 5; ++i) {
-      pairs[i] = halves_of(i < 4 ? words[i % 4] : of.next.bits) * __float2half2_rn(0.25f);
-    }
-    return pairs;
+    __half2 const pair = halves_of(r < kGroupRows ? words[r / 2 % 4] : of.next.bits);
+    return r % 2 == 0 ? __low2half2(pair) : __high2half2(pair);
   };
-  auto const near = quarters(left);
-  auto const far = quarters(right);
+  __half2 const own = __floats2half2_rn(0.25f, -0.25f);
+  __half2 const below = __floats2half2_rn(0, 0.25f);
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    auto const steps = [&](std::array<__half2, 5> const& of) {
-      return halves_of(__byte_perm(bits_of(of[i]), bits_of(of[i + 1]), 0x5432)) - of[i];
-    };
-    __half2 const down = steps(near);
-    __half2 const across = far[i] - near[i];
-    __half2 const twist = steps(far) - down;
-    to[2 * i] = {bits_of(__lows2half2(near[i], down)), bits_of(__lows2half2(across, twist))};
-    to[2 * i + 1] = {bits_of(__highs2half2(near[i], down)), bits_of(__highs2half2(across, twist))};
+  for (int r = 0; r < kGroupRows; ++r) {
+    __half2 const here = __hfma2(twice(left, r + 1), below, __hmul2(twice(left, r), own));
+    __half2 const across =
+        __hfma2(twice(right, r + 1), below, __hfma2(twice(right, r), own, __hneg2(here)));
+    to[r] = {bits_of(here), bits_of(across)};
   }
 }
 
@@ -115,16 +124,23 @@ __device__ inline float reciprocal(float value) {
 }
 
 /// Makes the cells of one group of one column. Neighbouring pieces are neighbouring columns.
+/// `corner` is from the footprint.
 template <class T>
 __device__ void stage_piece(Cell<T>* cells, Footprint const& footprint, int piece, void const* view,
-                            ViewLayout const& layout) {
+                            void const* corner, ViewLayout const& layout) {
   int const group = __float2int_rd((piece + 0.5f) * reciprocal(footprint.columns));
   int const column = piece - group * footprint.columns;
-  auto const rows = [&](int beyond) {
-    return NineRows<T>(view, layout, footprint.first_group + group,
-                       footprint.first_column + column + beyond);
-  };
-  make_cells(cells + column * footprint.pitch() + group * kGroupRows, rows(0), rows(1));
+  std::array<NineRows<T>, 2> sides;
+  if (corner != nullptr) {
+    auto const* at = static_cast<RowGroup<T> const*>(corner) + (group * layout.columns + column);
+    sides = {NineRows<T>::inside(at, layout.columns), NineRows<T>::inside(at + 1, layout.columns)};
+  } else {
+    int const index = footprint.first_group + group;
+    int const left = footprint.first_column + column;
+    sides = {NineRows<T>::near_edge(view, layout, index, left),
+             NineRows<T>::near_edge(view, layout, index, left + 1)};
+  }
+  make_cells(cells + column * footprint.pitch() + group * kGroupRows, sides[0], sides[1]);
 }
 
 /// Interpolates between staged cells. Places count from a base pixel, plus this reader's shifts.

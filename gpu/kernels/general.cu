@@ -13,7 +13,7 @@ namespace halfturn::gpu {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kRayBatch = 56;
+constexpr int kRayBatch = 52;
 constexpr int kStagedBytes = 42 << 10;
 
 /// A tile is `kDeep` by `kWide` by `kColumns` voxels, of which a thread has a run of `kRun` along
@@ -51,6 +51,7 @@ struct alignas(16) Sight {
   LocalGeneralRay ray;  ///< From the tile's middle, in the tile's order of axes.
   Footprint footprint;  ///< Empty where the tile misses the view, or sees too much of it to stage.
   void const* pixels;
+  void const* corner;
   float near_weight;  ///< The part of the weight that falls with the square of the depth.
   float even_weight;
 };
@@ -94,6 +95,7 @@ __device__ Sight look(Target const& target, GeneralRay const& view, Index3 middl
   } else {
     sight.footprint = Footprint::around(first_row, last_row, first_column, last_column,
                                         kStagedBytes / sizeof(Cell<T>));
+    sight.corner = sight.footprint.corner<T>(view.pixels, target.layout);
   }
   return sight;
 }
@@ -176,7 +178,8 @@ __global__ void __launch_bounds__(kThreads, Tile::kRun > 8 ? 3 : 4)
         Footprint const footprint = sights[end].footprint;
         if (used + footprint.cells() > kCells) break;
         for (; piece < footprint.pieces(); piece += kThreads) {
-          stage_piece(&cells[used], footprint, piece, sights[end].pixels, target.layout);
+          stage_piece(&cells[used], footprint, piece, sights[end].pixels, sights[end].corner,
+                      target.layout);
         }
         piece -= footprint.pieces();
         used += footprint.cells();
