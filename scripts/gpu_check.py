@@ -28,6 +28,15 @@ BIN = BUNDLE / "bin"
 # cuFFT's own races are not ours to find, but its accesses show a buffer that we sized wrongly.
 OUR_KERNELS = ["--kernel-name", "kns=halfturn"]
 BARRIERS = ["--num-cuda-barriers", "64"]  # For each block. The tool's own guess is too low.
+# These launch no kernel that the other tests do not, and take minutes under a sanitizer.
+REPEATS = ":".join(
+    ["*Huge*", "*warp_float32", "*/Methods.*", "*/Solvers.GiveTrue*"]
+    + [
+        f"*/{suite}.*/cuda_{family}_*"
+        for suite in ("General", "LogPolar", "Solvers")
+        for family in ("warp", "none")
+    ]
+)
 SANITIZERS = {
     "memcheck": [],
     "racecheck": [*OUR_KERNELS, *BARRIERS],
@@ -36,7 +45,7 @@ SANITIZERS = {
 }
 # These end-to-end files test decoders, file formats, credentials and packaging, which no backend sees.
 NO_BACKEND = (
-    "commands deploy epics install labelling other_scans other_viewers protocols scan_files security "
+    "commands deploy doctor epics install labelling other_scans other_viewers protocols scan_files security "
     "senders sources supervisor tomocupy"
 ).split()
 STAGES = ["unit", "e2e", *SANITIZERS, "bench"]
@@ -126,7 +135,7 @@ def test_commands(stages: list[str], pytest_args: list[str]) -> dict[str, list[s
             # Tests provoke API errors on purpose, and the backend checks every status itself.
             command = [sanitizer, "--tool", tool, "--error-exitcode", "1", "--print-limit", "10"]
             command += ["--report-api-errors", "no", *options]
-            commands[tool] = [*command, str(backend_test), "--gtest_filter=-*Huge*"]
+            commands[tool] = [*command, str(backend_test), f"--gtest_filter=-{REPEATS}"]
     if "e2e" in stages:
         parallel = ["-n", "12"] if importlib.util.find_spec("xdist") else []
         command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-ra", *parallel]

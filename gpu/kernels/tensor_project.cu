@@ -134,7 +134,8 @@ __global__ void __launch_bounds__(kThreads, 1)
 
   int const group = band.first_group + g;
   if (!any || group < 0 || group >= target.layout.groups()) return;
-  float const weight = target.scale * rays[view].weight;
+  // Rounded as backprojection on tensor cores rounds it, so that the two stay transposes.
+  float const weight = target.scale * to_float(to_half(rays[view].weight));
 #pragma unroll
   for (int c = 0; c < 2; ++c) {
     if (first_column + 2 * t + c >= target.layout.columns) break;

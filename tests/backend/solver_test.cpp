@@ -124,19 +124,19 @@ class Solvers : public KernelTest {
     measured_ = {beam.sampling, layout};
     pixels_ = backend().allocate(layout.bytes() * views, Memory::kDevice);
     with_storage_type(precision(), [&]<class T>(T) {
-      std::vector<T> values(layout.bytes() / sizeof(T));
+      std::vector<T> values(pixels_.bytes() / sizeof(T));
       for (int view = 0; view < views; ++view) {
+        T* const stored = &values[view * layout.bytes() / sizeof(T)];
         for (int i = 0; i < layout.rows * layout.columns; ++i) {
           int const row = i / layout.columns;
           int const column = i % layout.columns;
-          values[layout.offset(row, column)] = from_float<T>(integral(view, row, column));
+          stored[layout.offset(row, column)] = from_float<T>(integral(view, row, column));
         }
-        std::byte* const to = pixels_.data() + view * layout.bytes();
-        queue().copy(to, values.data(), layout.bytes());
-        queue().finish();
-        measured_.views.push_back(to);
+        measured_.views.push_back(pixels_.data() + view * layout.bytes());
         input_.views.push_back({nullptr, arc * view / views, pi / views});
       }
+      queue().copy(pixels_.data(), values.data(), pixels_.bytes());
+      queue().finish();
     });
   }
 
@@ -215,9 +215,9 @@ TEST_P(Solvers, MatchTheTextbookInSlabsOfAnySize) {
       Vector b(kViews * kColumns);
       for (int i = 0; i < std::ssize(b); ++i) b[i] = integral(i / kColumns, row, i % kColumns);
       Vector const x = textbook.solve(method, b, 5);
-      misfit += textbook.misfit_squares(x, b);
       norm += Textbook::squares(b);
       auto const slice = std::span(got).subspan(row * x.size(), x.size());
+      misfit += textbook.misfit_squares({slice.begin(), slice.end()}, b);  // Of what was returned.
       RelativeError error;
       for (std::size_t j = 0; j < x.size(); ++j) error.add(slice[j], x[j]);
       if (row == 4) {
