@@ -44,10 +44,10 @@ SANITIZERS = {
     "initcheck": [],
 }
 # These end-to-end files test decoders, file formats, credentials and packaging, which no backend sees.
-NO_BACKEND = (
-    "commands deploy doctor epics install labelling other_scans other_viewers protocols scan_files security "
-    "senders sources supervisor tomocupy"
-).split()
+NO_BACKEND = """
+    commands deploy doctor epics install labelling other_scans other_viewers protocols scan_files
+    security senders sources supervisor tomocupy
+""".split()  # noqa: SIM905
 STAGES = ["unit", "e2e", *SANITIZERS, "bench"]
 RELATIONS = {"<=": operator.le, ">=": operator.ge}
 COUNTS = re.compile(r"\[ +(?:PASSED|FAILED|SKIPPED) +\] \d+ tests?|\d+ (?:passed|failed|skipped)")
