@@ -43,7 +43,7 @@ SANITIZERS = {
     "synccheck": [*OUR_KERNELS, *BARRIERS],
     "initcheck": [],
 }
-# These end-to-end files test decoders, file formats, credentials and packaging, which no backend sees.
+# These end-to-end files test decoders, formats, credentials and packages, which no backend sees.
 NO_BACKEND = """
     commands deploy doctor epics install labelling other_scans other_viewers protocols scan_files
     security senders sources supervisor tomocupy
