@@ -24,8 +24,8 @@ void flatten_to_fan(PosedView& view, double radius) {
 }
 
 /// Near a cone's middle plane, slices fall on the same part of a row all along a ray, so the errors
-/// of sampling them add up: by 5% in a sample a tenth as wide as the source is far. Moving the
-/// slices a little, up in one view and down in the next, lets those errors cancel.
+/// of sampling them add up, to about the mean of |w - 1|. Moving the slices a little, up in one
+/// view and down in the next, lets those errors cancel.
 void stagger(PosedView& view, double radius, double voxel, bool up) {
   auto const& depth = view.world_to_pixel.rows[2];
   double const shift = voxel * std::min(0.25, radius * std::hypot(depth[0], depth[1]));
