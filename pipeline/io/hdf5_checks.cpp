@@ -214,8 +214,13 @@ Handle open_linked_dataset(Id parent, std::string const& path) {
 std::vector<std::pair<std::string, bool>> filter_plugins() {
   Lock const lock;
   std::vector<std::pair<std::string, bool>> plugins;
-  for (int const id : {32008, 32004, 32001, 32000, 32015}) {
-    plugins.emplace_back(filter_name(id), H5Zfilter_avail(id) > 0 || supply_filter(id));
+  std::array<std::pair<char const*, int>, 5> const common{{{"bitshuffle", 32008},
+                                                           {"LZ4", 32004},
+                                                           {"LZF", 32000},
+                                                           {"Blosc", 32001},
+                                                           {"Zstandard", 32015}}};
+  for (auto const& [name, id] : common) {
+    plugins.emplace_back(name, H5Zfilter_avail(id) > 0 || supply_filter(id));
   }
   return plugins;
 }
