@@ -23,7 +23,7 @@ std::optional<std::size_t> start_within_repeats(std::vector<double> const& angle
       0.05 * std::abs(angles.back() - angles.front()) / static_cast<double>(projections);
   auto const run = [&](auto const& first, auto const& last) -> std::size_t {
     return std::find_if(first, last,
-                        [&](double angle) { return std::abs(angle - *first) > jitter; }) -
+                        [&](double angle) { return !(std::abs(angle - *first) <= jitter); }) -
            first;
   };
   std::size_t const head = std::max<std::size_t>(run(angles.begin(), angles.end()), 1);

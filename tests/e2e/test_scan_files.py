@@ -121,6 +121,8 @@ def test_missing_angles_come_from_a_flag_the_plan_or_an_announced_guess(path, cl
 def test_angles_that_do_not_match_the_frames_are_refused(path):
     write_exchange(path, replace(SCAN, angles=np.arange(33.0)))
     assert "33 angles for 30 frames" in refused(path)
+    write_exchange(path, replace(SCAN, angles=np.r_[0, np.nan, 2:31]))  # NaN repeats nothing.
+    assert "31 angles for 30 frames" in refused(path)
 
 
 def test_a_killed_recordings_last_frames_may_lack_angles(path):
