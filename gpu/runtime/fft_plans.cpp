@@ -23,6 +23,9 @@ FftPlan::FftPlan(FftShape const& shape) : shape_(shape) {
   }
   if (status != CUFFT_SUCCESS) cufftDestroy(handle_);
   check(status, "making a plan");
+  // cuFFT sends a plan's tables on the default stream, for which our streams do not wait. On a busy
+  // card the first transform could overtake them.
+  check(cudaStreamSynchronize(cudaStreamLegacy), "sending a plan's tables");
 }
 
 FftPlan::~FftPlan() { cufftDestroy(handle_); }
