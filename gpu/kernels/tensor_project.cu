@@ -46,20 +46,22 @@ __global__ void __launch_bounds__(256)
   int const line =
       static_cast<int>(blockIdx.y * kRun + (band.by_rows ? threadIdx.y / 8 : threadIdx.y % kRun));
   if (quad >= band.quads()) return;
-  std::array<int, 4> places;  // In a slice, or -1.
+  std::array<std::int64_t, 4> places;  // In a slice, or -1.
   for (int i = 0; i < 4; ++i) {
     int const pixel = 4 * (quad - kMargin) + i;
     int const row = band.by_rows ? band.first_line + line : pixel;
     int const column = band.by_rows ? pixel : band.first_line + line;
     bool const counts = pixel >= 0 && row < target.shape.rows && column < target.shape.columns &&
                         target.mask.contains(row, column);
-    places[i] = counts ? row * target.shape.columns + column : -1;
+    places[i] = counts ? target.shape.offset({0, row, column}) : -1;
   }
   auto const two_pixels = [&](int view_row, int first) {
     int const slice = target.slice_of(view_row);
     if (!target.has_slice(slice) || view_row >= target.layout.rows) return 0U;
     auto const* from = static_cast<Half const*>(target.voxels) + target.shape.offset({slice, 0, 0});
-    auto const bits = [&](int place) -> unsigned { return place >= 0 ? from[place].bits : 0; };
+    auto const bits = [&](std::int64_t place) -> unsigned {
+      return place >= 0 ? from[place].bits : 0;
+    };
     return bits(places[first]) | bits(places[first + 1]) << 16;
   };
   for (int group = static_cast<int>(threadIdx.x); group < kBlockGroups; group += 2) {

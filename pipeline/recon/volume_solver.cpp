@@ -25,6 +25,8 @@ Index3 place_in(Grid const& of, Grid const& grid) {
   return {steps(of.slice_step), steps(of.row_step), steps(of.column_step)};
 }
 
+constexpr double kFarthestSupport = 16;  ///< In radii of the field of view.
+
 Grid slices_of(Grid const& grid, int first, int count) {
   return grid.part(Box{{first, 0, 0}, {count, grid.shape.rows, grid.shape.columns}});
 }
@@ -34,7 +36,17 @@ Grid whole_of(VolumeSpec const& spec) { return spec.whole.value_or(spec.grid); }
 /// Within this of the axis, voxels are solved for.
 double solved_radius(Beam const& beam, VolumeSpec const& spec) {
   auto const& radius = spec.solver.support_radius;
-  return radius ? *radius * spec.grid.column_step.x : mask_radius(beam, spec.options);
+  if (!radius) return mask_radius(beam, spec.options);
+  double const voxel = spec.grid.column_step.x;
+  // The work grows with its square, and hardly a ray crosses what lies that far out.
+  double const farthest = kFarthestSupport * std::max(beam.field_of_view_radius() / voxel,
+                                                      whole_of(spec).shape.columns / 2.0);
+  if (*radius > farthest) {
+    fail(ErrorCode::kInvalidArgument,
+         "support-radius is {:g} voxels, but at most {:.0f} suit this scan", *radius,
+         std::floor(farthest));
+  }
+  return *radius * voxel;
 }
 
 /// Whatever a ray crosses must be solved for, or its attenuation ends up in the voxels that are.
