@@ -10,20 +10,29 @@
 namespace halfturn::gpu {
 
 /// A pixel and the step to the one below it; then how both change towards the next column.
-template <class T>
-struct Cell;
+struct alignas(16) FloatCell {
+  using Stored = float;
+  static constexpr bool kNarrow = false;
 
-template <>
-struct alignas(16) Cell<float> {
   float2 here;
   float2 across;
 };
 
 /// Holds a quarter of the values, so that no difference overflows.
-template <>
-struct alignas(8) Cell<Half> {
+struct alignas(8) HalfCell {
+  using Stored = Half;
+  static constexpr bool kNarrow = false;
+
   unsigned here;
   unsigned across;
+};
+
+/// Half the work to make, and two loads to read: for tiles that read each cell only about once.
+struct NarrowCell {
+  using Stored = Half;
+  static constexpr bool kNarrow = true;
+
+  unsigned here;
 };
 
 /// Whole groups of rows of some columns, which may reach beyond the view. Cells are
@@ -85,7 +94,7 @@ struct NineRows {
   }
 };
 
-__device__ inline void make_cells(Cell<float>* to, NineRows<float> const& left,
+__device__ inline void make_cells(FloatCell* to, NineRows<float> const& left,
                                   NineRows<float> const& right) {
 #pragma unroll
   for (int r = 0; r < kGroupRows; ++r) {
@@ -99,8 +108,8 @@ __device__ inline void make_cells(Cell<float>* to, NineRows<float> const& left,
 }
 
 /// Four instructions a cell, since each may take either half of a register for both of its own.
-__device__ inline void make_cells(Cell<Half>* to, NineRows<Half> const& left,
-                                  NineRows<Half> const& right) {
+template <class Cell>
+__device__ void make_cells(Cell* to, NineRows<Half> const& left, NineRows<Half> const& right) {
   auto const twice = [](NineRows<Half> const& of, int r) {
     auto const words = reinterpret_bits<std::array<unsigned, 4>>(of.group);
     __half2 const pair = halves_of(r < kGroupRows ? words[r / 2 % 4] : of.next.bits);
@@ -111,9 +120,13 @@ __device__ inline void make_cells(Cell<Half>* to, NineRows<Half> const& left,
 #pragma unroll
   for (int r = 0; r < kGroupRows; ++r) {
     __half2 const here = __hfma2(twice(left, r + 1), below, __hmul2(twice(left, r), own));
-    __half2 const across =
-        __hfma2(twice(right, r + 1), below, __hfma2(twice(right, r), own, __hneg2(here)));
-    to[r] = {bits_of(here), bits_of(across)};
+    if constexpr (Cell::kNarrow) {
+      to[r] = {bits_of(here)};
+    } else {
+      __half2 const across =
+          __hfma2(twice(right, r + 1), below, __hfma2(twice(right, r), own, __hneg2(here)));
+      to[r] = {bits_of(here), bits_of(across)};
+    }
   }
 }
 
@@ -125,8 +138,8 @@ __device__ inline float reciprocal(float value) {
 
 /// Makes the cells of one group of one column. Neighbouring pieces are neighbouring columns.
 /// `corner` is from the footprint.
-template <class T>
-__device__ void stage_piece(Cell<T>* cells, Footprint const& footprint, int piece, void const* view,
+template <class Cell, class T = typename Cell::Stored>
+__device__ void stage_piece(Cell* cells, Footprint const& footprint, int piece, void const* view,
                             void const* corner, ViewLayout const& layout) {
   int const group = __float2int_rd((piece + 0.5f) * reciprocal(footprint.columns));
   int const column = piece - group * footprint.columns;
@@ -148,9 +161,9 @@ __device__ void stage_piece(Cell<T>* cells, Footprint const& footprint, int piec
 /// With float16 cells, the shifts put a place between 128 and 256, where one byte of the float is
 /// the cell's number and the next two are the fraction: one instruction gives each. That leaves
 /// places too coarse for float32 cells.
-template <class T>
+template <class Cell>
 class CellReader {
-  static constexpr bool kHalf = sizeof(T) == sizeof(Half);
+  static constexpr bool kHalf = sizeof(typename Cell::Stored) == sizeof(Half);
 
  public:
   /// The cells are this many times smaller than the views' values.
@@ -160,14 +173,19 @@ class CellReader {
   struct Line {
     std::byte const* cells;
     unsigned offset;
+    unsigned stride;
     float fraction;
 
     __device__ float at(float row) const {
       unsigned at = offset;
-      float const down = advance(row, sizeof(Cell<T>), at);
-      Cell<T> const cell = *reinterpret_cast<Cell<T> const*>(cells + at);
+      float const down = advance(row, sizeof(Cell), at);
+      Cell const cell = *reinterpret_cast<Cell const*>(cells + at);
       float2 pair;
-      if constexpr (kHalf) {
+      if constexpr (Cell::kNarrow) {
+        __half2 const across = halves_of(reinterpret_cast<Cell const*>(cells + at + stride)->here) -
+                               halves_of(cell.here);
+        pair = __half22float2(__hfma2(across, __float2half2_rn(fraction), halves_of(cell.here)));
+      } else if constexpr (kHalf) {
         pair = __half22float2(
             __hfma2(halves_of(cell.across), __float2half2_rn(fraction), halves_of(cell.here)));
       } else {
@@ -178,18 +196,18 @@ class CellReader {
     }
   };
 
-  __device__ CellReader(Cell<T> const* cells, int first_cell, Footprint const& footprint,
-                        int base_row, int base_column)
+  __device__ CellReader(Cell const* cells, int first_cell, Footprint const& footprint, int base_row,
+                        int base_column)
       : cells_(reinterpret_cast<std::byte const*>(cells)),
-        offset_(sizeof(Cell<T>) * first_cell),
-        stride_(sizeof(Cell<T>) * footprint.pitch()) {
+        offset_(sizeof(Cell) * first_cell),
+        stride_(sizeof(Cell) * footprint.pitch()) {
     int const row = base_row - footprint.first_group * kGroupRows;
     int const column = base_column - footprint.first_column;
     if constexpr (kHalf) {
       row_shift = static_cast<float>(Footprint::kLongest + row);
       column_shift = static_cast<float>(Footprint::kLongest + column);
     } else {
-      offset_ += static_cast<unsigned>(row - kWholeBits) * unsigned{sizeof(Cell<T>)} +
+      offset_ += static_cast<unsigned>(row - kWholeBits) * unsigned{sizeof(Cell)} +
                  static_cast<unsigned>(column - kWholeBits) * stride_;
     }
   }
@@ -197,7 +215,7 @@ class CellReader {
   __device__ Line line(float column) const {
     unsigned at = offset_;
     float const fraction = advance(column, stride_, at);
-    return {cells_, at, fraction};
+    return {cells_, at, stride_, fraction};
   }
 
   float row_shift = 0;

@@ -7,19 +7,18 @@
 
 #include "gpu/kernels/cells.cuh"
 #include "gpu/kernels/launch.h"
-#include "pipeline/kernels/storage_type.h"
 
 namespace halfturn::gpu {
 namespace {
 
-constexpr int kThreads = 256;
 constexpr int kRayBatch = 52;
 constexpr int kStagedBytes = 42 << 10;
 
 /// A tile is `kDeep` by `kWide` by `kColumns` voxels, of which a thread has a run of `kRun` along
 /// the first axis. That is the slices' axis, or in a flat tile the rows'.
-template <int run, int wide, int columns, bool flat>
+template <int run, int wide, int columns, bool flat, int threads = 256>
 struct Shape {
+  static constexpr int kThreads = threads;
   static constexpr int kRun = run;
   static constexpr int kWide = wide;
   static constexpr int kColumns = columns;
@@ -56,9 +55,9 @@ struct alignas(16) Sight {
   float even_weight;
 };
 
-template <class T, class Tile>
+template <class Cell, class Tile>
 __device__ Sight look(Target const& target, GeneralRay const& view, Index3 middle) {
-  float const weight = view.weight * CellReader<T>::kScale;
+  float const weight = view.weight * CellReader<Cell>::kScale;
   Sight sight{.ray = LocalGeneralRay::of(view, target.layout, middle),
               .pixels = view.pixels,
               .near_weight = target.distance_weighted ? weight : 0,
@@ -93,18 +92,19 @@ __device__ Sight look(Target const& target, GeneralRay const& view, Index3 middl
       first_row >= target.layout.rows) {
     sight.pixels = nullptr;
   } else {
-    sight.footprint = Footprint::around(first_row, last_row, first_column, last_column,
-                                        kStagedBytes / sizeof(Cell<T>));
-    sight.corner = sight.footprint.corner<T>(view.pixels, target.layout);
+    sight.footprint =
+        Footprint::around(first_row, last_row, first_column, last_column + (Cell::kNarrow ? 1 : 0),
+                          kStagedBytes / sizeof(Cell));
+    sight.corner = sight.footprint.corner<typename Cell::Stored>(view.pixels, target.layout);
   }
   return sight;
 }
 
-template <class T, int kRun, bool kUpright>
-__device__ __forceinline__ void add_staged(Sight const& sight, float3 from, Cell<T> const* cells,
+template <class Cell, int kRun, bool kUpright>
+__device__ __forceinline__ void add_staged(Sight const& sight, float3 from, Cell const* cells,
                                            int first_cell, std::array<float, kRun>& sums) {
   LocalGeneralRay const& ray = sight.ray;
-  CellReader<T> const reader(cells, first_cell, sight.footprint, ray.base_row, ray.base_column);
+  CellReader<Cell> const reader(cells, first_cell, sight.footprint, ray.base_row, ray.base_column);
   float const depth = ray.depth.at(from.x, from.y, from.z);
   float const column = ray.column.at(from.x, from.y, from.z);
   float const row = ray.row.at(from.x, from.y, from.z);
@@ -132,25 +132,27 @@ __device__ __forceinline__ void add_staged(Sight const& sight, float3 from, Cell
 }
 
 /// For coarse voxels, and those close to the source. The sums go round, to stay in registers.
-template <class T, int kRun>
+template <class Cell, int kRun>
 __device__ __forceinline__ void add_unstaged(Target const& target, Sight const& sight, float3 from,
                                              std::array<float, kRun>& sums) {
 #pragma unroll 1
   for (int s = 0; s < kRun; ++s) {
     Hit const hit = sight.ray.hit(from.x + s, from.y, from.z, false, target.distance_weighted);
-    float const sum = sums[0] + (sight.near_weight + sight.even_weight) / CellReader<T>::kScale *
-                                    hit.read(static_cast<T const*>(sight.pixels), target.layout);
+    float const sum =
+        sums[0] +
+        (sight.near_weight + sight.even_weight) / CellReader<Cell>::kScale *
+            hit.read(static_cast<typename Cell::Stored const*>(sight.pixels), target.layout);
 #pragma unroll
     for (int i = 1; i < kRun; ++i) sums[i - 1] = sums[i];
     sums[kRun - 1] = sum;
   }
 }
 
-template <class T, class Tile, bool kUpright>
-__global__ void __launch_bounds__(kThreads, Tile::kRun > 8 ? 3 : 4)
+template <class Cell, class Tile, bool kUpright>
+__global__ void __launch_bounds__(Tile::kThreads, Tile::kRun > 16 ? 3 : 4)
     general_kernel(__grid_constant__ Target const target, GeneralRay const* rays, int count) {
-  constexpr int kCells = kStagedBytes / sizeof(Cell<T>);
-  __shared__ std::array<Cell<T>, kCells> cells;
+  constexpr int kCells = kStagedBytes / sizeof(Cell);
+  __shared__ std::array<Cell, kCells> cells;
   __shared__ std::array<Sight, kRayBatch> sights;
   int const thread = static_cast<int>(threadIdx.x);
   Index3 const size = Tile::size();
@@ -169,7 +171,7 @@ __global__ void __launch_bounds__(kThreads, Tile::kRun > 8 ? 3 : 4)
   for (int first = 0; first < count; first += kRayBatch) {
     int const views = min(kRayBatch, count - first);
     __syncthreads();
-    if (thread < views) sights[thread] = look<T, Tile>(target, rays[first + thread], middle);
+    if (thread < views) sights[thread] = look<Cell, Tile>(target, rays[first + thread], middle);
     for (int view = 0; view < views;) {
       __syncthreads();
       // As many views as fit. Their pieces are dealt out to the threads in turn.
@@ -177,7 +179,7 @@ __global__ void __launch_bounds__(kThreads, Tile::kRun > 8 ? 3 : 4)
       for (int used = 0, piece = thread; end < views; ++end) {
         Footprint const footprint = sights[end].footprint;
         if (used + footprint.cells() > kCells) break;
-        for (; piece < footprint.pieces(); piece += kThreads) {
+        for (; piece < footprint.pieces(); piece += Tile::kThreads) {
           stage_piece(&cells[used], footprint, piece, sights[end].pixels, sights[end].corner,
                       target.layout);
         }
@@ -188,10 +190,10 @@ __global__ void __launch_bounds__(kThreads, Tile::kRun > 8 ? 3 : 4)
       for (int used = 0; view < end; ++view) {
         Sight const& sight = sights[view];
         if (sight.footprint.columns > 0) {
-          add_staged<T, Tile::kRun, kUpright>(sight, from, cells.data(), used, sums);
+          add_staged<Cell, Tile::kRun, kUpright>(sight, from, cells.data(), used, sums);
           used += sight.footprint.cells();
         } else if (sight.pixels != nullptr) {
-          add_unstaged<T, Tile::kRun>(target, sight, from, sums);
+          add_unstaged<Cell, Tile::kRun>(target, sight, from, sums);
         }
       }
     }
@@ -205,35 +207,37 @@ __global__ void __launch_bounds__(kThreads, Tile::kRun > 8 ? 3 : 4)
   }
 }
 
-template <class T, class Tile, bool kUpright>
+template <class Cell, class Tile, bool kUpright>
 void launch_as(GeneralLaunch const& launch) {
   Extent3 const shape = launch.target.shape;
   Index3 const size = Tile::size();
   dim3 const blocks(ceil_div(shape.rows, size.row) * ceil_div(shape.columns, size.column),
                     ceil_div(shape.slices, size.slice));
-  general_kernel<T, Tile, kUpright>
-      <<<blocks, kThreads, 0, launch.stream>>>(launch.target, launch.rays, launch.count);
+  general_kernel<Cell, Tile, kUpright>
+      <<<blocks, Tile::kThreads, 0, launch.stream>>>(launch.target, launch.rays, launch.count);
 }
 
-template <class T, class Tile>
+template <class Cell, class Tile>
 void launch_along_slices(GeneralLaunch const& launch) {
-  launch.upright ? launch_as<T, Tile, true>(launch) : launch_as<T, Tile, false>(launch);
+  launch.upright ? launch_as<Cell, Tile, true>(launch) : launch_as<Cell, Tile, false>(launch);
 }
 
 }  // namespace
 
 void launch_general(GeneralLaunch const& launch) {
   Extent3 const shape = launch.target.shape;
-  with_storage_type(launch.target.layout.precision, [&]<class T>(T) {
-    constexpr int kPlaneRun = 16 / sizeof(T);  // Half as many float32 cells fit.
-    if (shape.slices < 8) {
-      launch_as<T, Shape<kPlaneRun, 1, 32, true>, false>(launch);
-    } else if (shape.rows < 6) {
-      launch_along_slices<T, Shape<kPlaneRun, 1, 32, false>>(launch);
-    } else {
-      launch_along_slices<T, Shape<32, 16, 16, false>>(launch);
-    }
-  });
+  bool const half = launch.target.layout.precision == DType::kFloat16;
+  // Fewer float32 cells fit, so their planes go in smaller tiles.
+  if (shape.slices < 8) {
+    half ? launch_as<HalfCell, Shape<16, 1, 32, true, 128>, false>(launch)
+         : launch_as<FloatCell, Shape<4, 1, 32, true>, false>(launch);
+  } else if (shape.rows < 6) {
+    half ? launch_along_slices<NarrowCell, Shape<8, 1, 32, false>>(launch)
+         : launch_along_slices<FloatCell, Shape<4, 1, 32, false>>(launch);
+  } else {
+    half ? launch_along_slices<HalfCell, Shape<32, 16, 16, false>>(launch)
+         : launch_along_slices<FloatCell, Shape<32, 16, 16, false>>(launch);
+  }
 }
 
 }  // namespace halfturn::gpu
