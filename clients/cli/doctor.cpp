@@ -196,7 +196,8 @@ void run(Arguments const& arguments) {
       finding = {Verdict::kMend, error.what()};
     }
     faults += finding.verdict == Verdict::kMend ? 1 : 0;
-    auto const verdict = std::array{"ok", "note", "MEND"}.at(static_cast<int>(finding.verdict));
+    auto const* const verdict =
+        std::array{"ok", "note", "MEND"}.at(static_cast<int>(finding.verdict));
     fmt::print("{:<5} {:<9} {}\n", verdict, subject, finding.text);
     if (!finding.remedy.empty()) fmt::print("{:<15} -> {}\n", "", finding.remedy);
   };

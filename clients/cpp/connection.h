@@ -59,8 +59,8 @@ struct Credentials {
 class Connection {
  public:
   /// `address` is HOST:PORT. Once `stop` is requested, all calls throw `kCancelled`.
-  explicit Connection(std::string address = std::string(kDefaultAddress),
-                      std::stop_token stop = {}, Credentials credentials = {});
+  explicit Connection(std::string address = std::string(kDefaultAddress), std::stop_token stop = {},
+                      Credentials credentials = {});
 
   std::string const& address() const { return address_; }
   std::stop_token const& stop() const { return stop_; }

@@ -168,7 +168,8 @@ void Recorder::keep(AcceptedFrame frame) {
   series->series = frame.series;
   if (series->frames.empty()) series->first_time = frame.time;
   series->last_time = frame.time;
-  if (series->frames.size() * bytes < kMaxReferenceBytes) series->frames.push_back({header, pixels});
+  if (series->frames.size() * bytes < kMaxReferenceBytes)
+    series->frames.push_back({header, pixels});
 }
 
 void Recorder::take_requests() {

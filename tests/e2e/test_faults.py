@@ -260,11 +260,17 @@ def test_a_fatal_device_error_closes_recordings_and_exits(lab, faulty, scan, tru
 
 def test_a_full_disk_costs_only_files(lab, scan, truth):
     daemon = lab.serve("--data-dir", lab.folder)
+    # The limit below also bars files in memory, as no full disk does, and cuFFT plans with those.
+    stream = stream_with_ball(half_turns=5, appears=3)
+    daemon.detector.references(stream)
+    daemon.detector.projections(stream, range(2), scan=7)
+    daemon.settle()
+    daemon.volume()
     daemon.cli("monitor", "add", "all", "--record")
     pid, unlimited = daemon.process.popen.pid, resource.RLIM_INFINITY
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, unlimited))
     daemon.update(fbp_filter="hann")
-    assert discards(daemon.feed(stream_with_ball(half_turns=5, appears=3))) == {}
+    assert discards(daemon.feed(stream, scan=8)) == {}
     assert first_change(daemon).number == 1
     daemon.cli_refusal("volume", "--on-server", "--output", "volume.h5", status=1)
     for trouble in ("settings.json", "references.bin", "events are not reaching", "recording"):

@@ -75,7 +75,7 @@ def test_a_solver_takes_an_offset_axis_scan_and_leaves_out_blocked_views(tmp_pat
     for frames in ("darks", "flats", "projections"):
         setattr(scan, frames, getattr(scan, frames)[..., 24:])
     flags = ["--file-type", "double_fov", "--rotation-axis", "7.5"]
-    flags += ["--blocked-views", "[[0.5,0.7]]"]
+    flags += ["--blocked-views", "[[0.5,0.7]]", "--iterations", 11]
     volume = solved(write_exchange(tmp_path / "scan.h5", scan), "cgls", *flags).voxels
     assert error(volume, phantom(1, 64)) < 0.2
 

@@ -4,7 +4,9 @@ from soak import growth, soak
 
 
 def test_a_short_soak_is_flat():
-    assert soak(scans=100, requests=1000, seconds=600) == {}
+    grown = soak(scans=100, requests=1000, seconds=600)
+    grown.pop("card MiB", None)  # That of the whole card, which other tests are using.
+    assert grown == {}
 
 
 def test_a_steady_leak_fails_and_a_warm_up_or_one_spike_does_not():

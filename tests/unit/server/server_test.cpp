@@ -23,7 +23,8 @@ SettingValue other_than_default(SettingInfo const& setting) {
     case SettingType::kNumber:
       return setting.name == "ti-beta" ? 0.5 : 2.5;
     case SettingType::kText:
-      return std::string(setting.name == "vectors" ? "0 -50 0 0 50 0 1 0 0 0 0 1" : "[[0,1]]");
+      if (setting.name == "vectors") return std::string("0 -50 0 0 50 0 1 0 0 0 0 1");
+      return std::string(setting.name == "masked-pixels" ? "3,4" : "[[0,1]]");
     default:
       return std::string(setting.choices.at(setting.print({}) == setting.choices.front() ? 1 : 0));
   }
