@@ -37,22 +37,40 @@ std::vector<double> read_table(PacketReader& reader, std::uint32_t count, std::s
 }
 
 /// Its lengths are taken for millimetres.
-void read_cone(PacketReader& reader, ScanStart& start) {
+struct Cone {
+  double source;
+  double detector;
+  double width;  ///< Of a pixel.
+  double height;
+
+  bool has_square_pixels() const { return std::abs(height / width - 1) <= 1e-4; }
+
+  ViewVectors at(double angle_rad) const {
+    double const c = std::cos(angle_rad);
+    double const s = std::sin(angle_rad);
+    return {.numbers = {source * s, -source * c, 0, -detector * s, detector * c, 0, width * c,
+                        width * s, 0, 0, 0, height},
+            .parallel = false};
+  }
+};
+
+Cone read_cone(PacketReader& reader) {
   auto const [source, detector, width, height] = reader.read<std::array<float, 4>>();
   if (!std::isfinite(source + detector + width + height) || source <= 0 || detector < 0 ||
-      width <= 0) {
-    throw BadMessage(kMalformed, fmt::format("a cone has the distances {} and {} and the pitch {}",
-                                             source, detector, width));
+      width <= 0 || height <= 0) {
+    throw BadMessage(
+        kMalformed, fmt::format("a cone has the distances {} and {} and pixels of {} by {}", source,
+                                detector, width, height));
   }
-  if (std::abs(height / width - 1) > 1e-4) {
-    throw BadMessage(kUnsupported, fmt::format("a cone's pixels are {} by {}: send vectors for "
-                                               "pixels that are not square",
-                                               width, height));
-  }
+  return {source, detector, width, height};
+}
+
+void state_cone(Cone const& cone, ScanStart& start) {
   start.settings.emplace_back("geometry", "cone");
-  start.settings.emplace_back("axis-to-detector", fmt::format("{}", detector));
-  state_setting(start, "source-to-axis", source);
-  state_setting(start, "pixel-size", width, 1e3);
+  start.settings.emplace_back("axis-to-detector",
+                              fmt::format("{}", static_cast<float>(cone.detector)));
+  state_setting(start, "source-to-axis", cone.source);
+  state_setting(start, "pixel-size", cone.width, 1e3);
 }
 
 void state_vectors(ViewVectors const& first, std::uint32_t count, ScanStart& start) {
@@ -141,10 +159,17 @@ ScanStart TomoPacketsReader::read_geometry(Packet kind, PacketReader& reader) {
   poses_.clear();
   auto const [scene, rows, columns, count] = reader.read<std::array<std::uint32_t, 4>>();
   ScanStart start = stated_;
-  if (kind == Packet::kConeBeamGeometry) read_cone(reader, start);
   std::vector<double> angles;
-  if (kind == Packet::kParallelBeamGeometry || kind == Packet::kConeBeamGeometry) {
+  if (kind == Packet::kParallelBeamGeometry) {
     angles = read_table(reader, count, 1);
+  } else if (kind == Packet::kConeBeamGeometry) {
+    Cone const cone = read_cone(reader);
+    angles = read_table(reader, count, 1);
+    if (cone.has_square_pixels()) {
+      state_cone(cone, start);
+    } else {
+      for (double const angle : angles) poses_.push_back(cone.at(angle));
+    }
   } else {
     ViewVectors pose{.parallel = kind == Packet::kParallelVecGeometry};
     std::vector<double> const table = read_table(reader, count, pose.numbers.size());
@@ -153,8 +178,8 @@ ScanStart TomoPacketsReader::read_geometry(Packet kind, PacketReader& reader) {
       poses_.push_back(pose);
       angles.push_back(std::atan2(pose.numbers[7], pose.numbers[6]));  // Of the column step.
     }
-    state_vectors(poses_.front(), count, start);
   }
+  if (!poses_.empty()) state_vectors(poses_.front(), count, start);
   std::ranges::transform(angles, angles.begin(), to_degrees);
   angles_ = AngleTable(std::move(angles));
   start.scan = first_scan_ = ++last_scan_;

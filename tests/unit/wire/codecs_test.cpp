@@ -124,7 +124,8 @@ TEST(TomoPackets, ReadsAnAcquisition) {
         "05030000 00000000 01000000 02000000 01000000 0000c842 00004842 0000003f 0000003f 01000000 "
         "00000000",
         "05030000 00000000 01000000 02000000 01000000 0000c842 00004842 0000003f 0000803e 01000000 "
-        "00000000"}) {
+        "00000000",
+        "09030000 02000000 00000000 01000000 02000000 02000000 0000803f 00000040"}) {
     receive(*decoder, {from_hex(packet)}, sink);
   }
   Frame const& frame = sink.frames.at(0);
@@ -133,13 +134,17 @@ TEST(TomoPackets, ReadsAnAcquisition) {
   EXPECT_EQ(frame.header.type, FrameType::kProjection);
   EXPECT_NEAR(frame.header.angle_deg.value_or(0), 85.9437, 1e-4);
   EXPECT_THAT(values_of<float>(frame), ElementsAre(1, 2));
-  ASSERT_EQ(sink.starts.size(), 2U);
+  ASSERT_EQ(sink.starts.size(), 3U);
   EXPECT_EQ(sink.starts[0].projections, 2U);
   EXPECT_TRUE(sink.starts[0].settings.empty());
   EXPECT_THAT(sink.starts[1].settings,
               ElementsAre(Pair("geometry", "cone"), Pair("axis-to-detector", "50"),
                           Pair("source-to-axis", "100"), Pair("pixel-size", "500")));
-  EXPECT_THAT(sink.discards.at(0).second, HasSubstr("0.5 by 0.25"));
+  // Pixels that are not square need vectors.
+  EXPECT_EQ(sink.starts[2].settings.at(0).second, "vector");
+  EXPECT_THAT(sink.frames.at(1).header.vectors.value().numbers,
+              ElementsAre(0, -100, 0, 0, 50, 0, 0.5, 0, 0, 0, 0, 0.25));
+  EXPECT_TRUE(sink.discards.empty());
 }
 
 TEST(TomoPackets, WritesAndReadsAViewersPackets) {
