@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 #include "pipeline/io/text_file.h"
-#include "pipeline/io/words.h"
 
 namespace halfturn::server {
 namespace {

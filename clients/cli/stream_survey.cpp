@@ -113,7 +113,8 @@ std::string StreamSurvey::report() const {
     if (start_->projections.value_or(0) > 0) {
       line("Planned", fmt::format("{} frames", *start_->projections));
     }
-    for (auto const& [name, value] : start_->settings) line("States", name + " " + value);
+    for (auto const& [name, value] : start_->settings)
+      line("States", fmt::format("{} {}", name, value));
   }
   line("Header", header_);
   if (unreadable_ > 0) {

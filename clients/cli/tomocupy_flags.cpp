@@ -10,7 +10,7 @@
 
 #include "clients/cli/stored_scan.h"
 #include "pipeline/core/error.h"
-#include "pipeline/io/words.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include "clients/cli/stored_scan.h"
 #include "clients/cli/tomocupy_flags.h"
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 #include "pipeline/io/file.h"
-#include "pipeline/io/words.h"
 
 namespace halfturn::cli {
 namespace {

@@ -89,8 +89,9 @@ struct NineRows {
   }
 
   __device__ static NineRows inside(RowGroup<T> const* at, int columns) {
-    return {load_group(at, 0, 1), reinterpret_bits<std::array<T, sizeof(float) / sizeof(T)>>(
-                                      __ldg(reinterpret_cast<float const*>(at + columns)))[0]};
+    using Word = std::array<T, 4 / sizeof(T)>;
+    return {load_group(at, 0, 1),
+            reinterpret_bits<Word>(__ldg(reinterpret_cast<float const*>(at + columns)))[0]};
   }
 };
 

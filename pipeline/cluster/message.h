@@ -38,7 +38,7 @@ class Packer {
       append(nullptr, field.bytes);
     } else {
       static_assert(std::is_trivially_copyable_v<T>);
-      append(&field, sizeof field);
+      append(static_cast<void const*>(&field), sizeof(T));
     }
   }
 

@@ -8,8 +8,8 @@
 #include <type_traits>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 #include "pipeline/io/file.h"
-#include "pipeline/io/words.h"
 
 namespace halfturn::hdf5 {
 namespace {

@@ -219,6 +219,7 @@ std::vector<std::pair<std::string, bool>> filter_plugins() {
                                                            {"LZF", 32000},
                                                            {"Blosc", 32001},
                                                            {"Zstandard", 32015}}};
+  plugins.reserve(common.size());
   for (auto const& [name, id] : common) {
     plugins.emplace_back(name, H5Zfilter_avail(id) > 0 || supply_filter(id));
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "pipeline/io/words.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn {
 namespace {

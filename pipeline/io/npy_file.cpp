@@ -7,9 +7,9 @@
 
 #include "pipeline/core/byte_order.h"
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 #include "pipeline/io/file.h"
 #include "pipeline/io/frame_stack.h"
-#include "pipeline/io/words.h"
 
 namespace halfturn {
 namespace {

@@ -10,7 +10,7 @@
 #include <span>
 
 #include "pipeline/core/error.h"
-#include "pipeline/io/words.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn {
 namespace {

@@ -3,11 +3,11 @@
 #include <array>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 #include "pipeline/io/hdf5_checks.h"
 #include "pipeline/io/hdf5_survey.h"
 #include "pipeline/io/layouts.h"
 #include "pipeline/io/quantities.h"
-#include "pipeline/io/words.h"
 
 namespace halfturn {
 namespace {

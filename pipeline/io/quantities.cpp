@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "pipeline/io/words.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn {
 namespace {

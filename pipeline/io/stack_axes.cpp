@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/core/error.h"
-#include "pipeline/io/words.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn {
 

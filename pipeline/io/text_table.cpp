@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 #include "pipeline/io/angle_unit.h"
 #include "pipeline/io/npy_file.h"
 #include "pipeline/io/number_table.h"
 #include "pipeline/io/text_file.h"
-#include "pipeline/io/words.h"
 
 namespace halfturn {
 namespace {

@@ -8,13 +8,13 @@
 #include <sstream>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 #include "pipeline/io/frame_series.h"
 #include "pipeline/io/npy_file.h"
 #include "pipeline/io/stack_axes.h"
 #include "pipeline/io/text_file.h"
 #include "pipeline/io/tiff_series.h"
 #include "pipeline/io/tiff_stack.h"
-#include "pipeline/io/words.h"
 
 namespace halfturn {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "pipeline/core/error.h"
-#include "pipeline/io/words.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 #include "pipeline/io/volume_formats.h"
-#include "pipeline/io/words.h"
 
 namespace halfturn {
 namespace {

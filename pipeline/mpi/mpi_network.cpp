@@ -1,5 +1,6 @@
 #include <mpi.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <deque>
@@ -84,10 +85,8 @@ class MpiNetwork final : public Network {
   }
 
   bool busy() const override {
-    for (Peer const& peer : peers_) {
-      if (!peer.sending.empty() || !peer.receiving.empty()) return true;
-    }
-    return false;
+    return std::ranges::any_of(
+        peers_, [](Peer const& peer) { return !peer.sending.empty() || !peer.receiving.empty(); });
   }
 
   void finish() override { check(MPI_Finalize()); }

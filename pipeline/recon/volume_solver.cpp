@@ -104,7 +104,8 @@ std::size_t device_bytes(Backend const& backend, VolumePlan const& plan) {
 }
 
 void load_measured(Queue& queue, SolverInput const& measured, int first_row,
-                   std::span<MeasuredView const> views, SystemSizes const& sizes, float* to) {
+                   std::span<MeasuredView const> views, SystemSizes const& sizes,
+                   float* to) {  // NOLINT(readability-non-const-parameter): the kernel writes it.
   with_storage_type(measured.layout.precision, [&]<class T>(T) {
     LoadMeasured<T> kernel{{}, measured.layout, first_row, sizes.layout, to, sizes.view_stride()};
     while (!views.empty()) {

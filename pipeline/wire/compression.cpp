@@ -110,14 +110,15 @@ bool expand_block(Compression compression, Part block, std::byte* to, std::size_
     std::ranges::copy(block, to);
     return true;
   }
-  return LZ4_decompress_safe(as_text(block).data(), reinterpret_cast<char*>(to),
-                             static_cast<int>(block.size()),
+  return LZ4_decompress_safe(reinterpret_cast<char const*>(block.data()),
+                             reinterpret_cast<char*>(to), static_cast<int>(block.size()),
                              static_cast<int>(size)) == static_cast<int>(size);
 }
 
 void expand_bare_lz4(Part stored, std::span<std::byte> plain) {
   auto const size = static_cast<int>(plain.size());
-  if (LZ4_decompress_safe_partial(as_text(stored).data(), reinterpret_cast<char*>(plain.data()),
+  if (LZ4_decompress_safe_partial(reinterpret_cast<char const*>(stored.data()),
+                                  reinterpret_cast<char*>(plain.data()),
                                   static_cast<int>(stored.size()), size, size) != size) {
     throw BadMessage(kMalformed, fmt::format("the LZ4 data does not decode to {} bytes", size));
   }
@@ -131,7 +132,7 @@ std::string squeeze_block(Compression compression, Part block) {
   } else {
     auto const size = static_cast<int>(block.size());
     out.resize(LZ4_compressBound(size));
-    out.resize(LZ4_compress_default(as_text(block).data(), out.data(), size,
+    out.resize(LZ4_compress_default(reinterpret_cast<char const*>(block.data()), out.data(), size,
                                     static_cast<int>(out.size())));
   }
   return out;

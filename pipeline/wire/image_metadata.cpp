@@ -12,7 +12,7 @@ namespace {
 
 using enum DiscardReason;
 
-enum Number { kImageId = 1, kHeight = 2, kWidth = 3, kDtype = 5, kCompression = 7, kNumbers };
+enum Number { kImageId = 1, kHeight = 2, kWidth = 3, kDtype = 5, kCompression = 7, kNumbers = 8 };
 
 [[noreturn]] void refuse() {
   throw BadMessage(kMalformed, "the first part begins like std_daq's ImageMetadata, but is none");

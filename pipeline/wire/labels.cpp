@@ -7,6 +7,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "pipeline/core/words.h"
+
 namespace halfturn {
 namespace {
 
@@ -38,11 +40,6 @@ FrameType read_numbered_type(Field const& field) {
   std::uint64_t const index = field.if_count().value_or(kNumberedTypes.size());
   if (index >= kNumberedTypes.size()) field.refuse(kMalformed, "0 (dark), 1 (flat) or 2");
   return kNumberedTypes[index];
-}
-
-std::string lower_case(std::string word) {
-  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return word;
 }
 
 bool contains(std::string_view word, std::string_view part) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 // The serialisation of RECAST3D's TomoPackets: a descriptor, and then fields without padding.
 
 #include <cstdint>
@@ -36,9 +38,9 @@ class PacketReader {
 
   template <class T>
   T read() {
-    T value{};
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
-    return value;
+    std::array<std::byte, sizeof(T)> bytes{};
+    std::memcpy(bytes.data(), take(bytes.size()).data(), bytes.size());
+    return std::bit_cast<T>(bytes);
   }
 
   /// A count, and that many floats.

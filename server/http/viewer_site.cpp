@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "pipeline/core/words.h"
 #include "server/http/bridge.h"
 #include "server/http/viewer_files.h"
 
@@ -17,11 +18,6 @@ namespace {
 constexpr char const* kContentPolicy =
     "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'";
-
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
 
 std::string machine_name() {
   std::array<char, 256> name{};

@@ -13,7 +13,7 @@
 #include <vector>
 
 namespace boost::asio::ssl {
-class context;
+class context;  // NOLINT(readability-identifier-naming): Boost's name.
 }
 
 namespace halfturn::server {

@@ -1,4 +1,4 @@
-#include "pipeline/io/words.h"
+#include "pipeline/core/words.h"
 
 #include <cctype>
 
