@@ -240,7 +240,8 @@ def test_a_client_outlives_its_daemon(beamline):
     starting.start()
     halfturn.connect(client.address, wait=PATIENCE).close()
     starting.join()
-    assert client.settings().revision == 1
+    restored = client.settings()
+    assert (restored.revision, restored["binning"]) == (2, 1)
 
 
 def test_labels_are_set_and_read_back(beamline):

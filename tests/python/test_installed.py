@@ -64,7 +64,10 @@ from pip._vendor.packaging.requirements import Requirement
 
 folder = pathlib.Path(halfturn.__file__).parent
 assert folder.is_relative_to(sys.prefix) and (folder / "py.typed").exists()
-for needed in map(Requirement, importlib.metadata.requires("halfturn")):
+listed = map(Requirement, importlib.metadata.requires("halfturn"))
+always = [each for each in listed if not each.marker or each.marker.evaluate({"extra": ""})]
+assert "grpcio" in [each.name for each in always]
+for needed in always:
     assert importlib.metadata.version(needed.name) in needed.specifier, needed
 """
     run(install(tmp_path, "git"), script, tmp_path)
