@@ -17,16 +17,20 @@ build:
   string: ${{ flavour }}_${{ mpi }}_h${{ hash }}_0
   skip: not linux
   script:
-    # Fetching the viewer's packages first, and naming the modules, make a build without them fail.
-    - scripts/viewer prepare
-    - >-
-      cmake -S . -B build -G Ninja ${CMAKE_ARGS} -DCMAKE_BUILD_TYPE=Release -DHALFTURN_TESTS=OFF
-      -DHALFTURN_CUDA=${{ "OFF" if cuda == "none" else "ON" }}
-      -DHALFTURN_MPI=${{ "OFF" if mpi == "nompi" else "ON" }}
-    - >-
-      cmake --build build --parallel "${CPU_COUNT}" --target all
-      ${{ "halfturn_cuda" if cuda != "none" else "" }} ${{ "halfturn_mpi" if mpi != "nompi" else "" }}
-    - cmake --install build --prefix "${PREFIX}" --strip
+    env:
+      # The build's environment is cleared, and npm needs this behind a facility's proxy.
+      NODE_EXTRA_CA_CERTS: ${{ env.get("NODE_EXTRA_CA_CERTS", default="") }}
+    content:
+      # Fetching the viewer's packages first, and naming the modules, make a build without them fail.
+      - scripts/viewer prepare
+      - >-
+        cmake -S . -B build -G Ninja ${CMAKE_ARGS} -DCMAKE_BUILD_TYPE=Release -DHALFTURN_TESTS=OFF
+        -DHALFTURN_CUDA=${{ "OFF" if cuda == "none" else "ON" }}
+        -DHALFTURN_MPI=${{ "OFF" if mpi == "nompi" else "ON" }}
+      - >-
+        cmake --build build --parallel "${CPU_COUNT}" --target all
+        ${{ "halfturn_cuda" if cuda != "none" else "" }} ${{ "halfturn_mpi" if mpi != "nompi" else "" }}
+      - cmake --install build --prefix "${PREFIX}" --strip
 
 requirements:
   build:
