@@ -1,5 +1,6 @@
 #include <fmt/chrono.h>
 
+#include <ctime>
 #include <limits>
 
 #include "clients/cli/commands.h"
@@ -12,9 +13,15 @@
 namespace halfturn::cli {
 namespace {
 
+std::tm local_time(std::time_t seconds) {
+  std::tm parts{};
+  localtime_r(&seconds, &parts);
+  return parts;
+}
+
 std::string event_text(v1::Event const& event) {
   return fmt::format("{:>5}  {:%F %T}  {:<9}  {}{}{}{}", event.number(),
-                     fmt::localtime(event.time().seconds()), event.kind(), event.monitor(),
+                     local_time(event.time().seconds()), event.kind(), event.monitor(),
                      event.monitor().empty() ? "" : ": ", event.message(),
                      event.recording().empty() ? "" : "; recorded in " + event.recording());
 }

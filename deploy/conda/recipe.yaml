@@ -55,6 +55,7 @@ requirements:
     - libdeflate
     - libgrpc
     - libhwy
+    - libiconv
     - libabseil
     - libprotobuf
     - libtiff
