@@ -139,7 +139,7 @@ __device__ inline float reciprocal(float value) {
 
 /// Makes the cells of one group of one column. Neighbouring pieces are neighbouring columns.
 /// `corner` is from the footprint.
-template <class Cell, class T = typename Cell::Stored>
+template <class Cell, class T = Cell::Stored>
 __device__ void stage_piece(Cell* cells, Footprint const& footprint, int piece, void const* view,
                             void const* corner, ViewLayout const& layout) {
   int const group = __float2int_rd((piece + 0.5f) * reciprocal(footprint.columns));

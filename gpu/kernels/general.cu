@@ -139,9 +139,8 @@ __device__ __forceinline__ void add_unstaged(Target const& target, Sight const& 
   for (int s = 0; s < kRun; ++s) {
     Hit const hit = sight.ray.hit(from.x + s, from.y, from.z, false, target.distance_weighted);
     float const sum =
-        sums[0] +
-        (sight.near_weight + sight.even_weight) / CellReader<Cell>::kScale *
-            hit.read(static_cast<typename Cell::Stored const*>(sight.pixels), target.layout);
+        sums[0] + (sight.near_weight + sight.even_weight) / CellReader<Cell>::kScale *
+                      hit.read(static_cast<Cell::Stored const*>(sight.pixels), target.layout);
 #pragma unroll
     for (int i = 1; i < kRun; ++i) sums[i - 1] = sums[i];
     sums[kRun - 1] = sum;
