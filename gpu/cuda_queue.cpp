@@ -97,6 +97,22 @@ class CudaQueue final : public Queue {
     });
   }
 
+  void filter(RowFiltering const& work) override {
+    int const length = work.rows.length;
+    if (!suits_row_filter(length, device_->card.block_shared_bytes)) {
+      filter_by_ffts(*this, work);
+      return;
+    }
+    if (length != twiddle_length_) {
+      twiddle_length_ = 0;
+      reserve_table(twiddles_, twiddle_bytes(length));
+      launch_twiddles(stream(), length, twiddles_.as<Complex>());
+      twiddle_length_ = length;
+    }
+    launch_row_filter(stream(), work, twiddles_.as<Complex>());
+    check(cudaGetLastError(), "launching the filter");
+  }
+
   void backproject(Backprojection const& work) override {
     if (is_level(work)) {
       lower(work, rays_, [&](Form form, Target const& target, std::span<Ray const> rays) {
@@ -269,6 +285,8 @@ class CudaQueue final : public Queue {
   Buffer tables_;
   Buffer repacked_;  ///< Input that a kernel wants in an order of its own.
   Buffer work_area_;
+  Buffer twiddles_;
+  int twiddle_length_ = 0;
   std::vector<Ray> rays_;
   std::vector<GeneralRay> general_rays_;
 };

@@ -4,6 +4,7 @@
 
 #include <typeindex>
 
+#include "pipeline/backend/row_filtering.h"
 #include "pipeline/backend/spreading.h"
 #include "pipeline/kernels/projecting.h"
 
@@ -19,6 +20,13 @@ struct BlockShapes {
 
 void launch_map(cudaStream_t stream, std::type_index kind, Extent3 extent, void const* kernel,
                 BlockShapes const& shapes);
+
+/// Whether one kernel can filter lines of this length, given the shared memory of a block.
+bool suits_row_filter(int length, std::size_t shared_bytes);
+/// The table that it needs for a length.
+std::size_t twiddle_bytes(int length);
+void launch_twiddles(cudaStream_t stream, int length, Complex* twiddles);
+void launch_row_filter(cudaStream_t stream, RowFiltering const& work, Complex const* twiddles);
 
 void launch_spread(cudaStream_t stream, Spreading const& work, PolarLines const& polar,
                    bool tensor_cores);

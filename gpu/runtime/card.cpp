@@ -56,6 +56,7 @@ Card Card::open(int index) {
             .name = properties.name,
             .multiprocessors = properties.multiProcessorCount,
             .cache_bytes = static_cast<std::size_t>(properties.l2CacheSize),
+            .block_shared_bytes = properties.sharedMemPerBlockOptin,
             .has_memory_pools = properties.memoryPoolsSupported != 0,
             .tensor_cores = std::min(present, allowed_tensor_cores())};
   if (cudaError_t const status = cudaSetDevice(index); status != cudaSuccess) {

@@ -24,7 +24,8 @@ struct Card {
   std::string name;
   int multiprocessors = 0;
   std::size_t cache_bytes = 0;
-  std::size_t free_bytes = 0;  ///< When it was opened.
+  std::size_t block_shared_bytes = 0;  ///< The most that a kernel can ask for.
+  std::size_t free_bytes = 0;          ///< When it was opened.
   bool has_memory_pools = false;
   TensorCores tensor_cores = TensorCores::kNone;
 };

@@ -13,6 +13,7 @@ namespace halfturn {
 
 struct Backprojection;
 struct Projection;
+struct RowFiltering;
 struct Spreading;
 
 /// `count` contiguous arrays of `rows` by `columns` complex numbers. One row makes a 1D transform.
@@ -48,6 +49,9 @@ class Queue {
 
   /// An unnormalised transform in place. The first use of a shape plans it, which is slow.
   virtual void fft(FftShape const& shape, Complex* data, FftDirection direction) = 0;
+
+  /// May use `fft`, with the shape that `work` names.
+  virtual void filter(RowFiltering const& work) = 0;
 
   virtual void backproject(Backprojection const& work) = 0;
   virtual void project(Projection const& work) = 0;

@@ -25,6 +25,7 @@ enum class Operation {
   kFillZero,     ///< address, bytes
   kLaunch,       ///< kernel's number, extent, kernel
   kFft,          ///< shape, address, direction; answers if it has a ticket
+  kFilter,       ///< work
   kBackproject,  ///< work, views
   kProject,      ///< work, views
   kSpread,       ///< work, angles

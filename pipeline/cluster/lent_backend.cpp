@@ -6,6 +6,7 @@
 #include <set>
 
 #include "pipeline/backend/projection.h"
+#include "pipeline/backend/row_filtering.h"
 #include "pipeline/backend/spreading.h"
 #include "pipeline/cluster/device_protocol.h"
 #include "pipeline/core/bounded_queue.h"
@@ -205,6 +206,9 @@ class Lender {
         queue.fft(shape, data, message.field<FftDirection>());
         break;
       }
+      case Operation::kFilter:
+        queue.filter(unmarked<RowFiltering>(message));
+        break;
       case Operation::kBackproject: {
         auto& work = unmarked<Backprojection>(message);
         work.views = unmarked_range<PosedView>(message);

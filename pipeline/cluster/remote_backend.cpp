@@ -7,6 +7,7 @@
 
 #include "pipeline/backend/lowering.h"
 #include "pipeline/backend/projection.h"
+#include "pipeline/backend/row_filtering.h"
 #include "pipeline/backend/spreading.h"
 #include "pipeline/cluster/device_link.h"
 
@@ -118,6 +119,8 @@ class RemoteQueue final : public Queue {
     link_.ask({Operation::kFft, number_}, shape, data, direction).answer.get();
     planned_.insert(shape);
   }
+
+  void filter(RowFiltering const& work) override { tell(Operation::kFilter, work); }
 
   void backproject(Backprojection const& work) override {
     require_valid(work);

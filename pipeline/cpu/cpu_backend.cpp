@@ -10,6 +10,7 @@
 #include <string>
 
 #include "pipeline/backend/memory_budget.h"
+#include "pipeline/backend/row_filtering.h"
 #include "pipeline/backend/tuning.h"
 #include "pipeline/core/error.h"
 #include "pipeline/cpu/operations.h"
@@ -57,6 +58,8 @@ class CpuQueue final : public Queue {
   void fft(FftShape const& shape, Complex* data, FftDirection direction) override {
     cpu::fft(workers_, shape, data, direction);
   }
+
+  void filter(RowFiltering const& work) override { filter_by_ffts(*this, work); }
 
   void backproject(Backprojection const& work) override {
     if (!is_level(work)) {

@@ -26,42 +26,59 @@ HALFTURN_HD RowGroup<T> gather_group(Complex const* column, int length, Complex 
   return group;
 }
 
-/// Fills pixels that have no measurement, and pads each row with its edge values: the right one,
-/// then the left one, which the FFT wraps round. Over `{frames, groups, length}`.
-struct PadLines {
-  float const* attenuation;
+/// Rows of attenuation as the filter reads them: padded with their edge values, the right one and
+/// then the left one, which the FFT wraps round, and with pixels that have no measurement filled.
+struct PaddedRows {
+  float const* attenuation = nullptr;
   Extent3 shape;
+  int length = 0;
+  float clamp_level = 0;  ///< Attenuation at least this large in magnitude was clamped.
+  std::uint64_t* clamped_pixels = nullptr;
+
+  /// The column that stands at a place of the padded row.
+  HALFTURN_HD int column_at(int place) const {
+    if (place < shape.columns) return place;
+    return 2 * place < length + shape.columns ? shape.columns - 1 : 0;
+  }
+
+  HALFTURN_HD bool is_unusual(float value) const { return fabsf(value) >= clamp_level; }
+
+  /// What stands for an unusual value. Call it once for each place, since it counts.
+  HALFTURN_HD float settle(float const* row, int place) const {
+    int const column = column_at(place);
+    if (row[column] == kNoMeasurement) return between_neighbours(row, shape.columns, column);
+    if (column == place) atomic_add(clamped_pixels, 1);
+    return row[column];
+  }
+};
+
+/// Over `{frames, groups, length}`.
+struct PadLines {
+  PaddedRows padded;
   Complex* lines;
   int groups;  ///< For each frame in `lines`.
-  int length;
-  float clamp_level;  ///< Attenuation at least this large in magnitude was clamped.
-  std::uint64_t* clamped_pixels;
 
   HALFTURN_HD void operator()(Index3 i) const {
-    int column = i.column;
-    if (column >= shape.columns)
-      column = 2 * column < length + shape.columns ? shape.columns - 1 : 0;
-    float const* first = attenuation + shape.offset({i.slice, i.row * kGroupRows, 0});
+    Extent3 const& shape = padded.shape;
+    int const column = padded.column_at(i.column);
+    float const* first = padded.attenuation + shape.offset({i.slice, i.row * kGroupRows, 0});
     int const rows = shape.rows - i.row * kGroupRows;
     std::array<float, kGroupRows> values;
     bool unusual = false;
     for (int row = 0; row < kGroupRows; ++row) {
       values[row] = row < rows ? first[row * shape.columns + column] : 0;
-      unusual |= fabsf(values[row]) >= clamp_level;
+      unusual |= padded.is_unusual(values[row]);
     }
     if (unusual) {
       for (int row = 0; row < kGroupRows; ++row) {
-        if (values[row] == kNoMeasurement) {
-          values[row] = between_neighbours(first + row * shape.columns, shape.columns, column);
-        } else if (fabsf(values[row]) >= clamp_level && column == i.column) {
-          atomic_add(clamped_pixels, 1);
-        }
+        if (padded.is_unusual(values[row]))
+          values[row] = padded.settle(first + row * shape.columns, i.column);
       }
     }
     Complex* to =
-        lines + (std::int64_t{i.slice} * groups + i.row) * kGroupLines * length + i.column;
+        lines + (std::int64_t{i.slice} * groups + i.row) * kGroupLines * padded.length + i.column;
     for (int line = 0; line < kGroupLines; ++line) {
-      to[line * length] = {values[2 * line], values[2 * line + 1]};
+      to[line * padded.length] = {values[2 * line], values[2 * line + 1]};
     }
   }
 };

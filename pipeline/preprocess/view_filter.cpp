@@ -5,9 +5,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "pipeline/backend/row_filtering.h"
 #include "pipeline/kernels/correcting.h"
-#include "pipeline/kernels/filtering.h"
-#include "pipeline/kernels/storage_type.h"
 #include "pipeline/preprocess/cone_weights.h"
 #include "pipeline/preprocess/raw_type.h"
 #include "pipeline/preprocess/view_planes.h"
@@ -226,8 +225,16 @@ void ViewFilter::filter_and_store(float const* attenuation, std::span<void* cons
     attenuation = widened_.as<float>();
     shape = wide;
   }
-  filter_rows(attenuation, shape);
-  with_storage_type(spec_.precision, [&]<class T>(T) { store<T>(views, first_group, shape); });
+  RowFiltering work{
+      .rows = {attenuation, shape, length_, spec_.cone ? HUGE_VALF : clamp_level(spec_),
+               clamped_.as<std::uint64_t>()},
+      .response = response_.as<float>(),
+      .layout = spec_.layout(),
+      .first_group = first_group,
+      .lines = lines_.as<Complex>(),
+      .groups = pass_groups_};
+  std::ranges::copy(views, work.views.begin());
+  queue_.filter(work);
 }
 
 void ViewFilter::normalise(Calibration const& calibration, std::span<FilterItem const> items,
@@ -247,30 +254,6 @@ void ViewFilter::normalise(Calibration const& calibration, std::span<FilterItem 
     for (int i = 0; i < shape.slices; ++i) kernel.frames[i] = items[i].raw;
     queue_.map(shape, kernel);
   });
-}
-
-void ViewFilter::filter_rows(float const* attenuation, Extent3 shape) {
-  auto* lines = lines_.as<Complex>();
-  // A frame's last part may be shorter. It is padded with rows of zeros, to use the same FFT plan.
-  int const groups = shape.slices * pass_groups_;
-  FftShape const fft{1, length_, groups * kGroupLines};
-  queue_.map({shape.slices, pass_groups_, length_},
-             PadLines{attenuation, shape, lines, pass_groups_, length_,
-                      spec_.cone ? HUGE_VALF : clamp_level(spec_), clamped_.as<std::uint64_t>()});
-  queue_.fft(fft, lines, FftDirection::kForward);
-  queue_.map({1, groups, length_}, MultiplySpectra{lines, response_.as<float>(), length_});
-  queue_.fft(fft, lines, FftDirection::kInverse);
-}
-
-template <class Stored>
-void ViewFilter::store(std::span<void* const> views, int first_group, Extent3 shape) {
-  StoreViews<Stored> kernel{.lines = lines_.as<Complex>(),
-                            .groups = pass_groups_,
-                            .length = length_,
-                            .layout = spec_.layout(),
-                            .first_group = first_group};
-  std::ranges::copy(views, kernel.views.begin());
-  queue_.map({shape.slices, ceil_div(shape.rows, kGroupRows), shape.columns}, kernel);
 }
 
 }  // namespace halfturn

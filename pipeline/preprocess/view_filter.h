@@ -61,9 +61,6 @@ class ViewFilter {
              int first_group, Extent3 shape);
   void filter_and_store(float const* attenuation, std::span<void* const> views, int first_group,
                         Extent3 shape);
-  void filter_rows(float const* attenuation, Extent3 shape);
-  template <class Stored>
-  void store(std::span<void* const> views, int first_group, Extent3 shape);
 
   Queue& queue_;
   FilterSpec spec_;

@@ -24,11 +24,13 @@ std::vector<double> convolve_ramp(std::vector<double> const& row) {
   std::vector<double> padded(length, row.front());
   std::fill(padded.begin(), padded.begin() + (length + columns + 1) / 2, row.back());
   std::copy(row.begin(), row.end(), padded.begin());
-  std::vector<double> result(columns);
-  for (int c = 0; c < columns; ++c) {
-    result[c] = row[c] / 4;
-    for (int d = 1 - length / 2; d < length / 2; d += 2) {
-      result[c] -= padded[(c + d + length) % length] / std::pow(std::numbers::pi * d, 2);
+  std::vector<double> result = row;
+  for (double& value : result) value /= 4;
+  for (int place = 0; place < length; ++place) {
+    if (padded[place] == 0) continue;
+    for (int c = 1 - place % 2; c < columns; c += 2) {
+      int const d = std::min(std::abs(place - c), length - std::abs(place - c));
+      result[c] -= padded[place] / std::pow(std::numbers::pi * d, 2);
     }
   }
   return result;
@@ -133,6 +135,49 @@ TEST_P(Filtering, AnySizeAndBatch) {
               2e-5)
         << columns;
   }
+}
+
+/// A GPU has a kernel of its own for each of these padded lengths.
+TEST_P(Filtering, DetectorsOfCommonWidths) {
+  for (int const columns : {256, 503, 640, 1024, 1280, 1536, 1920, 2016, 2560, 4096}) {
+    FilterSpec spec{{3, columns}, 0, {0, 0, 3, columns, 1}};
+    EXPECT_LT(random_error<std::uint16_t>(spec, 2), 1e-5) << columns;
+    spec.precision = DType::kFloat16;
+    EXPECT_LT(random_error<std::uint16_t>(spec, 1), 4e-4) << columns;
+  }
+}
+
+TEST_P(Filtering, AFrameOfMoreRowsThanOnePassTakes) {
+  constexpr int kColumns = 256;
+  int const rows = static_cast<int>(backend().info().cache_bytes / (8 * kColumns)) + 13;
+  std::vector<std::uint16_t> frame;
+  Rows attenuation;
+  for (int row = 0; row < rows; ++row) {
+    frame.insert(frame.end(), kColumns, 210);
+    attenuation.emplace_back(kColumns);
+    frame[row * kColumns + row % 251] = 110;
+    attenuation.back()[row % 251] = std::numbers::ln2;
+  }
+  FrameFormat const format{rows, kColumns};
+  EXPECT_LT(
+      error_of<std::uint16_t>({format, 0, {0, 0, rows, kColumns, 1}, FbpFilter::kRamp},
+                              plain_calibration<std::uint16_t>(format), {frame}, {attenuation}),
+      1e-5);
+}
+
+TEST_P(Filtering, WideRowsHaveTheirGapsFilledAndTheirClampedPixelsCountedOnce) {
+  FrameFormat const format{2, 500, DType::kUint16};
+  std::vector<std::uint16_t> frame(1000, 110);
+  Rows attenuation(2, std::vector<double>(500, std::numbers::ln2));
+  frame[0] = frame[300] = frame[999] = 65535;
+  frame[499] = frame[500] = frame[777] = 10;
+  attenuation[0][499] = attenuation[1][0] = attenuation[1][277] = -std::log(kMinTransmission);
+
+  EXPECT_LT(
+      error_of<std::uint16_t>({format, 0, {0, 0, 2, 500, 1}, FbpFilter::kRamp},
+                              plain_calibration<std::uint16_t>(format), {frame}, {attenuation}),
+      1e-5);
+  EXPECT_EQ(clamped, 3U);
 }
 
 TEST_P(Filtering, CropAndBinningWithinABand) {

@@ -9,6 +9,7 @@
 
 #include "pipeline/backend/backprojection.h"
 #include "pipeline/backend/projection.h"
+#include "pipeline/backend/row_filtering.h"
 #include "pipeline/backend/spreading.h"
 #include "pipeline/cpu/cpu_backend.h"
 
@@ -88,6 +89,10 @@ class DeferredQueue final : public Queue {
 
   void fft(FftShape const& shape, Complex* data, FftDirection direction) override {
     defer([=](Queue& queue) { queue.fft(shape, data, direction); });
+  }
+
+  void filter(RowFiltering const& work) override {
+    defer([work](Queue& queue) { queue.filter(work); });
   }
 
   void backproject(Backprojection const& work) override {
