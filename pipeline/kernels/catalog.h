@@ -14,6 +14,7 @@
 #include "pipeline/kernels/projecting.h"
 #include "pipeline/kernels/region_moments.h"
 #include "pipeline/kernels/solver_steps.h"
+#include "pipeline/kernels/stripe_ranks.h"
 #include "pipeline/kernels/stripes.h"
 #include "pipeline/kernels/view_binning.h"
 #include "pipeline/kernels/view_difference.h"
@@ -37,8 +38,12 @@ using KernelCatalog = KernelList<
     Transmission<float>, DezingAndBin, AirLevels, RotatePlanes, PadImages, MultiplyPaganin,
     Logarithm, WidenRows,
     PackViews<Half>, PackViews<float>, UnpackViews<Half>, UnpackViews<float>,
-    CosineModes, ProjectModes, RowDetail, SubtractModes, AddToMean, SubtractProfile,
-    Restlessness, LargeStripes, AboveMedian, RowQuartiles, BridgeColumns, SortStep, EqualiseRanks,
+    ProjectModes<PlaneGroups>, ProjectModes<ViewGroups<Half>>, ProjectModes<ViewGroups<float>>,
+    SubtractModes<PlaneGroups>, SubtractModes<ViewGroups<Half>>, SubtractModes<ViewGroups<float>>,
+    CosineModes, RowDetail, AddToMean, SubtractProfile,
+    Restlessness, LargeStripes, AboveMedian, RowQuartiles, BridgeColumns, EqualiseRanks,
+    SortPass<SortStart::kUnsorted>, SortPass<SortStart::kSortedHalves>,
+    SortPass<SortStart::kBitonic>,
     BinViews<Half>, BinViews<float>, SumGeneralRays<Half>, SumGeneralRays<float>, WeighCone,
     SubtractViews<Half>, SubtractViews<float>, BlankZingers<Half>, BlankZingers<float>,
     SplitSignalAndNoise, HalveCells, TilePower, PoolNoise, FindPeaks, CropCells,

@@ -1,12 +1,12 @@
 #include "pipeline/preprocess/stripe_remover.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <vector>
 
 #include "pipeline/core/error.h"
-#include "pipeline/kernels/stripes.h"
+#include "pipeline/kernels/storage_type.h"
+#include "pipeline/kernels/stripe_ranks.h"
 #include "pipeline/preprocess/stripe_taps.h"
 #include "pipeline/preprocess/view_planes.h"
 
@@ -28,12 +28,16 @@ int modes_of(StripeSpec const& stripes, int views) {
 struct Sizes {
   Sizes(Backend const& backend, FilterSpec const& spec, int views) {
     std::size_t const row_bytes = sizeof(float) * spec.sampling.columns;
-    // Sums along the scan have one thread for each column of each row, so a GPU wants many rows.
-    std::size_t const groups = 8 * backend.info().cache_bytes / (row_bytes * kGroupRows * views);
+    bool const vo = spec.stripes.method == StripeMethod::kVo;
+    int const planes = vo ? views : 8 * modes_of(spec.stripes, views);
+    // Sums along the scan have one thread for each column of each group, so a GPU wants many rows.
+    std::size_t const groups = 8 * backend.info().cache_bytes / (row_bytes * kGroupRows * planes);
     rows = static_cast<int>(
         std::min<std::size_t>(std::max<std::size_t>(groups, 1) * kGroupRows, spec.sampling.rows));
-    sinograms = row_bytes * rows * views;
-    if (spec.stripes.method == StripeMethod::kVo) sorted = sinograms;
+    if (vo) {
+      sinograms = row_bytes * rows * views;
+      sorted = sizeof(float) * SortedColumns::plane_for(rows, spec.sampling.columns) * views;
+    }
     profiles = 2 * (row_bytes * modes_of(spec.stripes, views) + sizeof(float)) * rows;
     modes = sizeof(float) * views * modes_of(spec.stripes, views);
     taps = sizeof(float) * (stripe_reach(spec) + 1);
@@ -46,6 +50,48 @@ struct Sizes {
   std::size_t modes = 0;
   std::size_t taps = 0;
 };
+
+/// The views from a row on, in the parts that a launch can name.
+template <class T>
+std::vector<ScanPart<ViewGroups<T>>> parts_of(std::span<void const* const> input,
+                                              std::span<void* const> output,
+                                              ViewLayout const& layout, int first_row) {
+  int const views = static_cast<int>(input.size());
+  std::int64_t const skipped = layout.offset(first_row, 0) / kGroupRows;
+  std::vector<ScanPart<ViewGroups<T>>> parts;
+  for (int first = 0; first < views; first += kMaxPassViews) {
+    parts.push_back(
+        {{{}, {}, layout.columns}, first, std::min(kMaxPassViews, views - first), views});
+    for (int i = 0; i < parts.back().views; ++i) {
+      parts.back().groups.input[i] = static_cast<RowGroup<T> const*>(input[first + i]) + skipped;
+      parts.back().groups.output[i] = static_cast<RowGroup<T>*>(output[first + i]) + skipped;
+    }
+  }
+  return parts;
+}
+
+ScanPart<PlaneGroups> whole(Sinograms const& sinograms) {
+  return {{sinograms}, 0, sinograms.shape.slices, sinograms.shape.slices};
+}
+
+template <SortStart kStart>
+void sort_pass(Queue& queue, Sinograms const& sinograms, SortedColumns const& sorted, int stride) {
+  auto const [views, rows, columns] = sinograms.shape;
+  queue.map({ceil_div(views, kSortViews * stride) * stride, rows, columns},
+            SortPass<kStart>{sinograms, sorted, stride});
+}
+
+void sort_columns(Queue& queue, Sinograms const& sinograms, SortedColumns const& sorted) {
+  sort_pass<SortStart::kUnsorted>(queue, sinograms, sorted, 1);
+  for (int run = kSortViews; run < sinograms.shape.slices; run *= 2) {
+    int stride = 2 * run / kSortViews;
+    sort_pass<SortStart::kSortedHalves>(queue, sinograms, sorted, stride);
+    while (stride > 1) {
+      stride = std::max(stride / kSortViews, 1);  // The last may repeat steps, which does no harm.
+      sort_pass<SortStart::kBitonic>(queue, sinograms, sorted, stride);
+    }
+  }
+}
 
 }  // namespace
 
@@ -78,29 +124,42 @@ void StripeRemover::apply(std::span<void const* const> input, std::span<void* co
   }
   if (input.empty()) return;
   for (int row = 0; row < spec_.sampling.rows; row += chunk_rows_) {
-    Sinograms const chunk{
-        sinograms_.as<float>(),
-        {static_cast<int>(input.size()), std::min(chunk_rows_, spec_.sampling.rows - row),
-         spec_.sampling.columns}};
-    unpack_views(queue_, chunk.values, chunk.shape, input, spec_.layout(), row / kGroupRows);
-    bool const vo = spec_.stripes.method == StripeMethod::kVo && steps == StripeSteps::kAll;
-    if (vo) remove_outliers(chunk);
-    remove_linearly(chunk);  // A median alone cannot see a stripe on a slope.
-    if (vo) equalise_ranks(chunk);
-    pack_views(queue_, chunk.values, chunk.shape, output, spec_.layout(), row / kGroupRows);
+    Extent3 const shape{static_cast<int>(input.size()),
+                        std::min(chunk_rows_, spec_.sampling.rows - row), spec_.sampling.columns};
+    if (spec_.stripes.method != StripeMethod::kVo || steps == StripeSteps::kLinear) {
+      with_storage_type(spec_.precision, [&]<class T>(T) {
+        remove_linearly(parts_of<T>(input, output, spec_.layout(), row), shape);
+      });
+      continue;
+    }
+    Sinograms const chunk{sinograms_.as<float>(), shape};
+    unpack_views(queue_, chunk.values, shape, input, spec_.layout(), row / kGroupRows);
+    remove_outliers(chunk);
+    // A median alone cannot see a stripe on a slope.
+    remove_linearly(std::vector{whole(chunk)}, shape);
+    equalise_ranks(chunk);
+    pack_views(queue_, chunk.values, shape, output, spec_.layout(), row / kGroupRows);
   }
 }
 
-void StripeRemover::remove_linearly(Sinograms const& sinograms) {
-  auto const [views, rows, columns] = sinograms.shape;
+template <class Groups>
+void StripeRemover::remove_linearly(std::vector<ScanPart<Groups>> const& parts, Extent3 scan) {
+  auto const [views, rows, columns] = scan;
+  int const groups = ceil_div(rows, kGroupRows);
   Extent3 const shape{modes_of(spec_.stripes, views), rows, columns};
   Sinograms const slow{profiles_.as<float>(), shape};
   Sinograms const stripes{slow.values + shape.count(), shape};
   auto const damping = static_cast<float>(1 / (8 * std::pow(spec_.stripes.fw_sigma, 2)));
   queue_.map({1, shape.slices, views}, CosineModes{modes_.as<float>(), views});
-  queue_.map(shape, ProjectModes{sinograms, modes_.as<float>(), damping, slow});
+  for (ScanPart<Groups> const& part : parts) {
+    queue_.map({shape.slices, groups, columns},
+               ProjectModes<Groups>{part, modes_.as<float>(), damping, {slow}});
+  }
   queue_.map(shape, RowDetail{slow, taps_.as<float>(), reach_, stripes.values});
-  queue_.map(sinograms.shape, SubtractModes{sinograms, modes_.as<float>(), stripes});
+  for (ScanPart<Groups> const& part : parts) {
+    queue_.map({part.views, groups, columns},
+               SubtractModes<Groups>{part, modes_.as<float>(), {stripes}});
+  }
 }
 
 Outliers StripeRemover::find_outliers(Extent3 shape, float least) {
@@ -121,23 +180,18 @@ void StripeRemover::remove_outliers(Sinograms const& sinograms) {
 
   Sinograms const mean{profiles_.as<float>(), profile};
   queue_.map({1, 1, views}, CosineModes{modes_.as<float>(), views});
-  queue_.map(profile, ProjectModes{sinograms, modes_.as<float>(), 0, mean});
+  queue_.map({1, ceil_div(rows, kGroupRows), columns},
+             ProjectModes<PlaneGroups>{whole(sinograms), modes_.as<float>(), 0, {mean}});
   queue_.map(profile, LargeStripes{find_outliers(profile, kLeastLargeStripe), mean.values});
   queue_.map(sinograms.shape, SubtractProfile{sinograms, mean.values});
 }
 
 void StripeRemover::equalise_ranks(Sinograms const& sinograms) {
-  auto const [views, rows, columns] = sinograms.shape;
-  Sinograms const sorted{sorted_.as<float>(), sinograms.shape};
-  queue_.copy(sorted.values, sinograms.values, sizeof(float) * sinograms.shape.count());
-  int const pairs = static_cast<int>(std::bit_ceil<unsigned>(views) / 2);
-  for (int block = 1; block <= pairs; block *= 2) {
-    for (int half = block; half > 0; half /= 2) {
-      int const needed = std::min(pairs, ceil_div(views, 2 * half) * half);
-      queue_.map({needed, rows, columns}, SortStep{sorted, half, half == block});
-    }
-  }
-  queue_.map(sinograms.shape, EqualiseRanks{sinograms, sorted, spec_.stripes.vo_small_size / 2});
+  SortedColumns const sorted{
+      sorted_.as<float>(), SortedColumns::plane_for(sinograms.shape.rows, sinograms.shape.columns)};
+  sort_columns(queue_, sinograms, sorted);
+  EqualiseRanks const kernel{sinograms, sorted, spec_.stripes.vo_small_size / 2};
+  queue_.map(kernel.extent(), kernel);
 }
 
 }  // namespace halfturn

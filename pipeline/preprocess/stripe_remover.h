@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "pipeline/backend/backend.h"
 #include "pipeline/preprocess/filter_spec.h"
@@ -8,6 +9,8 @@
 namespace halfturn {
 
 struct Outliers;
+template <class Groups>
+struct ScanPart;
 struct Sinograms;
 
 /// Scans that are to be subtracted get only the linear steps: the others would turn their noise
@@ -31,7 +34,8 @@ class StripeRemover {
              StripeSteps steps = StripeSteps::kAll);
 
  private:
-  void remove_linearly(Sinograms const& sinograms);
+  template <class Groups>
+  void remove_linearly(std::vector<ScanPart<Groups>> const& parts, Extent3 scan);
   void remove_outliers(Sinograms const& sinograms);
   void equalise_ranks(Sinograms const& sinograms);
   /// Among the profile at the start of `profiles_`.

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "pipeline/geometry/arc_weights.h"
-#include "pipeline/kernels/stripes.h"
+#include "pipeline/kernels/stripe_ranks.h"
 #include "pipeline/preprocess/stripe_remover.h"
 #include "pipeline/preprocess/view_filter.h"
 #include "tests/reference/noise_window.h"
@@ -147,29 +147,77 @@ TEST_P(Corrections, VoGivesEachValueTheMedianOfItsRankInTheColumnsAround) {
       .raw = kFormat,
       .sampling = {0, 0, 1, kFormat.columns, 1},
       .stripes = {.method = StripeMethod::kVo, .ti_beta = 1, .vo_snr = 100, .vo_small_size = 3}};
-  std::vector<float> stored = noise(kViews * kFormat.columns * kGroupRows, 0, 1);
-  auto const at = [&](int view, int column) {
-    return (view * kFormat.columns + column) * kGroupRows;
-  };
-  std::vector<std::vector<float>> sorted(kFormat.columns);
-  for (int column = 0; column < kFormat.columns; ++column) {
-    for (int view = 0; view < kViews; ++view) sorted[column].push_back(stored[at(view, column)]);
-    std::ranges::sort(sorted[column]);
-  }
-  Buffer const held = upload(stored);
-  std::vector<void*> views(kViews);
-  for (int view = 0; view < kViews; ++view) views[view] = held.as<float>() + at(view, 0);
-  StripeRemover remover(backend(), queue(), spec, kViews);
-  remover.apply(views, views);
-  auto const result = download<float>(held.data(), stored.size());
-  for (int view = 0; view < kViews; ++view) {
-    for (int column = 1; column + 1 < kFormat.columns; ++column) {
-      auto const rank =
-          std::ranges::find(sorted[column], stored[at(view, column)]) - sorted[column].begin();
-      std::array around{sorted[column - 1][rank], sorted[column][rank], sorted[column + 1][rank]};
-      std::ranges::sort(around);
-      ASSERT_EQ(result[at(view, column)], around[1]) << view << ", " << column;
+  // A merge of the sort takes one more pass beyond 16, 256 and 4096 views.
+  for (int const count : {5, 16, 21, 256, 300, 4100}) {
+    std::vector<float> stored = noise(count * kFormat.columns * kGroupRows, 0, 1);
+    auto const at = [&](int view, int column) {
+      return (view * kFormat.columns + column) * kGroupRows;
+    };
+    std::vector<std::vector<float>> sorted(kFormat.columns);
+    for (int column = 0; column < kFormat.columns; ++column) {
+      for (int view = 0; view < count; ++view) sorted[column].push_back(stored[at(view, column)]);
+      std::ranges::sort(sorted[column]);
     }
+    Buffer const held = upload(stored);
+    std::vector<void*> views(count);
+    for (int view = 0; view < count; ++view) views[view] = held.as<float>() + at(view, 0);
+    StripeRemover remover(backend(), queue(), spec, count);
+    remover.apply(views, views);
+    auto const result = download<float>(held.data(), stored.size());
+    for (int view = 0; view < count; ++view) {
+      for (int column = 1; column + 1 < kFormat.columns; ++column) {
+        auto const rank =
+            std::ranges::find(sorted[column], stored[at(view, column)]) - sorted[column].begin();
+        std::array around{sorted[column - 1][rank], sorted[column][rank], sorted[column + 1][rank]};
+        std::ranges::sort(around);
+        ASSERT_EQ(result[at(view, column)], around[1]) << view << " of " << count << ", " << column;
+      }
+    }
+  }
+}
+
+TEST_P(Corrections, TiTakesTheDetailOfEachColumnsMeanFromEveryView) {
+  constexpr double kBeta = 0.5;
+  // More views than one launch names, and more rows than the CPU takes at a time.
+  for (auto const [count, rows, columns] : {Extent3{300, 11, 45}, Extent3{3, 139, 8192}}) {
+    FilterSpec const spec{.raw = {rows, columns},
+                          .sampling = {0, 0, rows, columns, 1},
+                          .stripes = {.method = StripeMethod::kTitarenko, .ti_beta = kBeta}};
+    ViewLayout const layout = spec.layout();
+    int const size = layout.groups() * kGroupRows * columns;
+    std::vector<float> const stored = noise(count * size, 0, 1);
+    Buffer const from = upload(stored);
+    Buffer const to = backend().allocate(from.bytes(), Memory::kDevice);
+    std::vector<void const*> input(count);
+    std::vector<void*> output(count);
+    for (int view = 0; view < count; ++view) {
+      input[view] = from.as<float>() + view * size;
+      output[view] = to.as<float>() + view * size;
+    }
+    StripeRemover remover(backend(), queue(), spec, count);
+    remover.apply(input, output);
+    auto const result = download<float>(to.data(), stored.size());
+
+    testing::RelativeError error;
+    for (int row = 0; row < rows; ++row) {
+      std::vector<double> mean(columns);
+      for (int i = 0; i < count * columns; ++i)
+        mean[i % columns] += stored[i / columns * size + layout.offset(row, i % columns)] / count;
+      for (int column = 0; column < columns; ++column) {
+        double stripe = 0;
+        double tap = kBeta;
+        for (int d = 1; d <= 20; ++d) {
+          tap *= (1 - kBeta) / (1 + kBeta);
+          stripe += tap * (2 * mean[column] - mean[std::max(column - d, 0)] -
+                           mean[std::min(column + d, columns - 1)]);
+        }
+        for (int view = 0; view < count; ++view) {
+          std::int64_t const at = view * size + layout.offset(row, column);
+          error.add(stored[at] - result[at], stripe);
+        }
+      }
+    }
+    EXPECT_LT(error.value(), 1e-4) << columns;
   }
 }
 
