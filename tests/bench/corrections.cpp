@@ -61,6 +61,7 @@ class Frames {
     ReferenceMean flats(backend, format.rows, format.columns);
     flats.add(*queue_, raw_.data(), format.dtype);
     calibration_.emplace(backend, *queue_, nullptr, flats);
+    later_.emplace(backend, *queue_, nullptr, flats);
     for (int i = 0; i < views; ++i) upload(i, frame_at(format, std::numbers::pi * i / views));
   }
 
@@ -75,11 +76,14 @@ class Frames {
     for (int i = 0; i < views_; ++i) {
       views.push_back(held.data() + i * spec.layout().bytes());
       items.push_back({raw_.data() + i * format_.bytes(), views.back()});
+      if (spec.corrections.flat_linear) {
+        items.back().flats = {&*calibration_, &*later_, static_cast<float>(i) / views_};
+      }
     }
     ViewFilter filter(backend_, *queue_, spec);
     std::optional<StripeRemover> remover;
     if (spec.needs_sinograms()) remover.emplace(backend_, *queue_, spec, views_);
-    double const time = median_ms(3, [&] {
+    double const time = median_ms(9, [&] {
       filter.apply(*calibration_, items);
       if (remover) {
         remover->apply(views, views);
@@ -114,6 +118,7 @@ class Frames {
   int views_;
   Buffer raw_;
   std::optional<Calibration> calibration_;
+  std::optional<Calibration> later_;
 };
 
 void frame_corrections(Run& run) {
@@ -132,6 +137,8 @@ void frame_corrections(Run& run) {
            {"plain", {}},
            {"dezinger", {{"dezinger", "3"}}},
            {"air", {{"air-columns", "16"}}},
+           {"flat_linear", {{"flat-linear", "true"}}},
+           {"rotation", {{"rotate-proj-angle", "0.1"}}},
            {"paganin", phase},
            {"running", {{"remove-stripe-method", "running"}}},
            {"dezinger_running_paganin", both},

@@ -25,7 +25,7 @@ class Case(NamedTuple):
 
     method: str
     size: Size
-    without: str  #: The result that has no correction.
+    without: str | None  #: The result that has no correction, and is taken off.
     parts: int = 1  #: The time is for one of this many.
 
 
@@ -34,15 +34,20 @@ SINOGRAMS = Size(2048, 64, 1500)
 CASES = {
     "frame_dezinger_ms": Case("dezinger", FRAMES, "frame_plain_ms", FRAMES.views),
     "frame_paganin_ms": Case("paganin", FRAMES, "frame_plain_ms", FRAMES.views),
+    "frame_flat_linear_ms": Case("flat-linear", FRAMES, "frame_plain_ms", FRAMES.views),
+    "frame_rotation_ms": Case("rotation", FRAMES, "frame_plain_ms", FRAMES.views),
+    "frame_double_fov_ms": Case("double_fov", FRAMES, "frame_plain_ms", FRAMES.views),
     "rings_ti_ms": Case("ti", SINOGRAMS, "rings_none_ms"),
     "rings_fw_ms": Case("fw", SINOGRAMS, "rings_none_ms"),
     "rings_vo_all_ms": Case("vo-all", SINOGRAMS, "rings_none_ms"),
+    "axis_search_ms": Case("axis", SINOGRAMS, None),
 }
 
 
 def time_halfturn(program: Path, timeout_s: float, report: Report) -> dict[str, float]:
     """Seconds by name. What halfturn-bench prints is passed on."""
-    command = [str(program), "--backend", "cuda", "frame_corrections", "ring_removal"]
+    command = [str(program), "--backend", "cuda"]
+    command += ["frame_corrections", "ring_removal", "axis_search"]
     try:
         output = subprocess.run(command, stdout=subprocess.PIPE, timeout=timeout_s).stdout.decode()
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -56,7 +61,7 @@ def time_halfturn(program: Path, timeout_s: float, report: Report) -> dict[str, 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, default="build/bin", help="halfturn's programs")
-    parser.add_argument("--timeout", type=float, default=60, help="seconds for everything")
+    parser.add_argument("--timeout", type=float, default=240, help="seconds for everything")
     options = parser.parse_args()
     report = Report()
     deadline = time.monotonic() + options.timeout
@@ -79,7 +84,8 @@ def main() -> int:
             for fault in faults:
                 report.fail(f"{label}: {fault}")
             each = [dataclasses.replace(one, seconds=one.seconds / case.parts) for one in timings]
-            added = ours[name] - ours[case.without] if {name, case.without} <= ours.keys() else None
+            without = ours.get(case.without) if case.without else 0
+            added = ours[name] - without if name in ours and without is not None else None
             if added is None:
                 report.fail(f"halfturn-bench gave no {name}")
             report.row(name, added, label, report.best(label, each))
