@@ -23,6 +23,9 @@ constexpr std::size_t kLengthBytes = 4;
 /// A thread is woken for no less than this.
 constexpr std::size_t kTaskBytes = std::size_t{256} << 10;
 
+/// With g++ 12, `std::ranges::copy` from constant bytes moves one at a time.
+void copy_bytes(Part from, std::byte* to) { std::copy_n(from.data(), from.size(), to); }
+
 /// How an array is cut up: blocks, of which the last may be short, and then a tail stored as it is.
 struct Blocks {
   std::size_t bytes = 0;  ///< Of all blocks together.
@@ -107,7 +110,7 @@ bool expand_block(Compression compression, Part block, std::byte* to, std::size_
     return ZSTD_decompressDCtx(context.get(), to, size, block.data(), block.size()) == size;
   }
   if (compression == Compression::kLz4 && block.size() == size) {
-    std::ranges::copy(block, to);
+    copy_bytes(block, to);
     return true;
   }
   return LZ4_decompress_safe(reinterpret_cast<char const*>(block.data()),
@@ -160,7 +163,7 @@ void decompress(Compression compression, Part stored, std::size_t element_bytes,
                                              stored.size(), plain.size()));
   }
   if (compression == Compression::kNone) {
-    std::ranges::copy(stored, plain.data());
+    copy_bytes(stored, plain.data());
     return;
   }
   bool const shuffled = compression != Compression::kLz4;
@@ -180,7 +183,7 @@ void decompress(Compression compression, Part stored, std::size_t element_bytes,
     throw BadMessage(kWrongSize, fmt::format("{} bytes follow the compressed blocks instead of {}",
                                              stored.size(), tail));
   }
-  std::ranges::copy(stored.first(tail), plain.data() + blocks.bytes);
+  copy_bytes(stored.first(tail), plain.data() + blocks.bytes);
   blocks.in_parallel([&](std::size_t begin, std::size_t end) {
     std::vector<std::byte> planes(shuffled ? blocks.size(0) : 0);
     for (std::size_t i = begin; i < end; ++i) {

@@ -1,4 +1,4 @@
-// How fast a compressed message becomes a frame: parsing, LZ4 and bitshuffle together.
+// How fast a message becomes a frame: parsing, and LZ4 and bitshuffle or a plain copy.
 
 #include <oneapi/tbb/task_arena.h>
 
@@ -33,10 +33,12 @@ Case const decompression("decompression", [](Run& run) {
   FrameFormat const format{edge, edge, DType::kUint16};
   Frame const sent{{format}, {std::shared_ptr<void>(), std::as_bytes(std::span(pixels)).data()}};
   OwnedMessage const message = make_encoder("dectris-v2")->encode(sent).front();
-  std::array const parts{message.front().bytes()};
+  OwnedMessage const plain =
+      make_encoder("dectris-v2", {.compression = Compression::kNone})->encode(sent).front();
 
   auto const decoder = make_decoder("auto");
-  auto const rate = [&](int threads) {
+  auto const rate = [&](OwnedMessage const& one, int threads) {
+    std::array const parts{one.front().bytes()};
     std::vector<std::uint16_t> decoded(pixels.size());
     tbb::task_arena arena(threads);
     double const ms = median_ms(run.small() ? 3 : 101, [&] {
@@ -48,10 +50,11 @@ Case const decompression("decompression", [](Run& run) {
     if (decoded != pixels) fail(ErrorCode::kDevice, "the decoded frame is not the one sent");
     return static_cast<double>(format.bytes()) / ms * 1e-6;
   };
-  run.report("bslz4_one_core_gb_per_s", rate(1));
-  run.report("bslz4_all_cores_gb_per_s", rate(tbb::task_arena::automatic));
-  run.report("bslz4_compression_ratio",
-             static_cast<double>(format.bytes()) / static_cast<double>(parts.front().size()));
+  run.report("plain_one_core_gb_per_s", rate(plain, 1));
+  run.report("bslz4_one_core_gb_per_s", rate(message, 1));
+  run.report("bslz4_all_cores_gb_per_s", rate(message, tbb::task_arena::automatic));
+  run.report("bslz4_compression_ratio", static_cast<double>(format.bytes()) /
+                                            static_cast<double>(message.front().bytes().size()));
 });
 
 }  // namespace
