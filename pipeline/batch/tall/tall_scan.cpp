@@ -37,14 +37,19 @@ std::vector<double> turned_deg(ScanInfo const& scan, std::span<int const> frames
   return turned;
 }
 
+/// Empty where nothing gives a height.
 std::vector<StagePlace> places_of(ScanInfo const& scan, ProjectionRange range,
                                   Settings const& settings) {
   std::vector<int> const all = scan.frames_of(FrameType::kProjection);
-  std::vector<double> const turned = turned_deg(scan, all);
   auto const frames = std::span(all).subspan(range.first, range.count());
   auto const heights = settings.rise_per_turn
                            ? std::vector<std::optional<double>>(frames.size())
                            : heights_in_rows(scan, frames, settings.pixel_size_um);
+  if (!settings.rise_per_turn &&
+      std::ranges::none_of(heights, [](auto const& one) { return one.has_value(); })) {
+    return {};
+  }
+  std::vector<double> const turned = turned_deg(scan, all);
   std::vector<StagePlace> places;
   places.reserve(frames.size());
   for (int i = 0; i < range.count(); ++i) places.push_back({turned[range.first + i], heights[i]});

@@ -26,7 +26,7 @@ from .results import Array, Provenance
 from .settings import SettingValue
 from .steps import StepLike, Steps
 
-# So few are judged at once, and a thread that lets Ctrl-C through would only add to the time.
+# So few are done at once, and a thread that lets Ctrl-C through would only add to the time.
 _FEW_PIXELS = 1 << 22
 
 
@@ -67,21 +67,30 @@ def reconstruct_here(
         jobs.append(Handle("halfturn_prepare", "halfturn_free_job", device, scan, stream))
         jobs[0].borrowed = views, stacks, degrees, heights, own
 
-    if steps or math.prod(views.shape) > _FEW_PIXELS:
-        interruptibly(prepare, lambda: None, lambda: None)
-    else:
+    brief = not steps and math.prod(views.shape) <= _FEW_PIXELS
+    if brief:
         prepare()
+    else:
+        interruptibly(prepare, lambda: None, lambda: None)
     job = jobs.pop()
     with reporting(progress, "volume") as report:
         about = json.loads(native.halfturn_describe_job(job))
         volume = kind.empty(tuple(about["shape"]), about["dtype"])
         output = foreign(volume, "the volume")
+
+        def run() -> None:
+            check(native.halfturn_run(job, output.at(), stream))
+
+        direct = about["attributes"]["method"] in ("fourierrec", "linerec")
         try:
-            interruptibly(
-                lambda: check(native.halfturn_run(job, output.at(), stream)),
-                lambda: report(native.halfturn_progress(job)),
-                lambda: native.halfturn_stop(job),
-            )
+            if brief and direct and math.prod(about["shape"]) <= _FEW_PIXELS:
+                run()
+            else:
+                interruptibly(
+                    run,
+                    lambda: report(native.halfturn_progress(job)),
+                    lambda: native.halfturn_stop(job),
+                )
         except CancelledError as error:
             raise own.failure or error from None
         report(1)
