@@ -60,8 +60,8 @@ std::optional<Inspector::Answer> Inspector::compare(Snapshot const& snapshot,
 
   answer.findings = find_unmasked(map_.scope(), [&](std::span<Bounds const> cuts) {
     if (!cuts.empty()) {
-      difference.cut(queues_, snapshot, reference, cuts);
-      map_.update(difference);
+      SliceRange const rows = difference.cut(queues_, snapshot, reference, cuts);
+      map_.update(difference, followed ? std::nullopt : std::optional(rows));
       if (followed) follower_->explain_again();
     }
     if (followed) {

@@ -1,6 +1,8 @@
 #include "pipeline/steering/monitor_queues.h"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 #include "pipeline/recon/direct/direct.h"
 
@@ -25,6 +27,15 @@ SliceRange MonitorQueue::rows_in(Sampling const& whole) const {
   return {first, first + sampling.rows};
 }
 
+// An event waits for a card some twenty times, and waking from each would add a fifth of a
+// millisecond.
+void MonitorQueue::finish() const {
+  Fence const fence = queue->fence();
+  auto const end = std::chrono::steady_clock::now() + std::chrono::microseconds(1500);
+  while (!fence.reached() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+  fence.wait();
+}
+
 MonitorQueues::MonitorQueues(Snapshot const& snapshot) : divided_(snapshot.divided()) {
   for (ShardViews const& shard : snapshot.shards) queues_.emplace_back(shard);
 }
@@ -38,7 +49,7 @@ bool MonitorQueues::fits(Snapshot const& snapshot) const {
 }
 
 void MonitorQueues::finish() {
-  for (MonitorQueue& lane : queues_) lane.queue->finish();
+  for (MonitorQueue& lane : queues_) lane.finish();
 }
 
 void MonitorQueues::clear_scratch(std::size_t bytes) {

@@ -41,6 +41,9 @@ struct MonitorQueue {
   /// Its rows among those of all shards.
   SliceRange rows_in(Sampling const& whole) const;
 
+  /// Waits for the queue.
+  void finish() const;
+
   std::shared_ptr<Backend> backend;
   Sampling sampling;
   Buffer scratch;

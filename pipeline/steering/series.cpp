@@ -51,7 +51,7 @@ Moments SeriesMeter::measure_now(Part const& part, Cells slab, int first_slice,
   lane.queue->fill_zero(lane.scratch.data(), kTotals * sizeof(Moments));
   enqueue(part, slab, slab, first_slice, request, lane.scratch.as<Moments>());
   lane.queue->copy(lane.pinned.data(), lane.scratch.data(), kTotals * sizeof(Moments));
-  lane.queue->finish();
+  lane.finish();
   Moments total;
   for (Moments const& some : std::span(lane.pinned.as<Moments>(), kTotals)) total.add(some);
   return total;

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "pipeline/compute/kernels/view_layout.h"
+
 namespace halfturn {
 namespace {
 
@@ -80,8 +82,9 @@ double ChangeMap::default_threshold() const {
   return std::max(6.0, std::sqrt(2 * std::log(1e4 * static_cast<double>(cells(0).shape.count()))));
 }
 
-void ChangeMap::reconstruct(std::size_t part, Difference const& difference) {
-  auto& [slices, even, odd, sigma, first_tile, tiles] = *parts_[part];
+void ChangeMap::reconstruct(std::size_t part, Difference const& difference, SliceRange wanted) {
+  auto& [all, even, odd, sigma, first_tile, tiles] = *parts_[part];
+  SliceRange const slices = all.overlap(wanted);
   std::size_t const shard = signal_[0].part(part).shard;
   FilteredViews const& even_views = difference.even()[shard];
   FilteredViews const& odd_views = difference.odd()[shard];
@@ -105,10 +108,18 @@ void ChangeMap::measure_power(std::size_t part, int list) {
       TilePower{cells, parts_[part]->tiles.data() + parts_[part]->first_tile[list]});
 }
 
-void ChangeMap::update(Difference const& difference) {
+void ChangeMap::update(Difference const& difference, std::optional<SliceRange> rows) {
+  SliceRange wanted{0, signal_[0].shape().slices};
+  // Shards have added each other's rows to their cells, and so must all begin again.
+  if (rows && !queues_.divided() && scope_.resolved.beam.geometry.level()) {
+    constexpr int kTaper = 2;
+    auto const cell = [&](int row) { return row / (2 * scope_.bin_factor) - cells(0).first.slice; };
+    wanted = {(cell(rows->first) - kTaper) / kGroupRows * kGroupRows,
+              round_up(std::max(cell(rows->end) + 1 + kTaper, 0), kGroupRows)};
+  }
   signal_[0].prepare();
   noise_[0].prepare();
-  for (std::size_t part = 0; part < parts_.size(); ++part) reconstruct(part, difference);
+  for (std::size_t part = 0; part < parts_.size(); ++part) reconstruct(part, difference, wanted);
   noise_.add_up(kNoiseReach);
   for (std::size_t part = 0; part < parts_.size(); ++part) {
     for (int list = 0; list < kLevels; ++list) measure_power(part, list);
@@ -203,7 +214,7 @@ void ChangeMap::add_peaks(std::size_t part, double threshold, double noise_floor
                   static_cast<float>(threshold), list->peaks.data(), &list->count, kMaxPeaks});
   }
   queue.copy(lane.pinned.data(), list, sizeof(PeakList));
-  queue.finish();
+  lane.finish();
   if (found.count > kMaxPeaks) {
     add_peaks(part, 2 * threshold, noise_floor, leftovers, peaks);
     return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "pipeline/steering/changes/difference.h"
@@ -38,7 +39,8 @@ class ChangeMap {
   /// The significance that noise alone reaches somewhere less than once in 10,000 comparisons.
   double default_threshold() const;
 
-  void update(Difference const& difference);
+  /// `rows` are the only ones in which it has changed since the map was last made of it.
+  void update(Difference const& difference, std::optional<SliceRange> rows = {});
 
   /// The change, in slices from the scope's first. Whoever writes its first level calls `refresh`.
   CellPyramid& signal() { return signal_; }
@@ -64,7 +66,7 @@ class ChangeMap {
 
   /// The noise of each level's cubes, and then the signal in cells as large as the first of those.
   BandedCells const& measured(int list) const { return list < kLevels ? noise_[list] : signal_[1]; }
-  void reconstruct(std::size_t part, Difference const& difference);
+  void reconstruct(std::size_t part, Difference const& difference, SliceRange wanted);
   void measure_power(std::size_t part, int list);
   void add_up_power();
   float sigma_scale(int level) const;

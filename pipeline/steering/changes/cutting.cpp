@@ -47,8 +47,9 @@ bool can_cut(Bounds const& region, ResolvedSettings const& resolved) {
   return width + 2 * kMargin < std::min(kWidestShadow, sampling.columns / 2);
 }
 
-void cut_out(MonitorQueue& lane, PairTable const& table, Beam const& beam,
-             std::span<Pose const> poses, Bounds const& region, ResolvedSettings const& resolved) {
+SliceRange cut_out(MonitorQueue& lane, PairTable const& table, Beam const& beam,
+                   std::span<Pose const> poses, Bounds const& region,
+                   ResolvedSettings const& resolved) {
   Grid const grid = unbinned_grid(resolved);
   std::vector<Pixel> middles;
   Pixel reach;
@@ -94,6 +95,8 @@ void cut_out(MonitorQueue& lane, PairTable const& table, Beam const& beam,
     queue.map(shape, UnfilterShadows<T>{shadows, inverse.data()});
     queue.map({shape.slices, shape.rows, layout.columns}, SubtractShadows<T>{shadows, ramp.data()});
   });
+  auto const [top, bottom] = std::ranges::minmax(firsts, {}, &Index3::row);
+  return {top.row, bottom.row + shape.rows};
 }
 
 }  // namespace halfturn

@@ -13,8 +13,10 @@ bool can_cut(Bounds const& region, ResolvedSettings const& resolved);
 
 /// Takes out of one shard's difference all that the rays through `region` held, as if their pixels
 /// had been filled from their neighbours before filtering. That is exact whatever the change's
-/// strength and whenever it came. `poses` are the pairs'. Waits for the queue.
-void cut_out(MonitorQueue& lane, PairTable const& table, Beam const& beam,
-             std::span<Pose const> poses, Bounds const& region, ResolvedSettings const& resolved);
+/// strength and whenever it came. `poses` are the pairs'. Waits for the queue, and returns
+/// the rows that may have changed.
+SliceRange cut_out(MonitorQueue& lane, PairTable const& table, Beam const& beam,
+                   std::span<Pose const> poses, Bounds const& region,
+                   ResolvedSettings const& resolved);
 
 }  // namespace halfturn

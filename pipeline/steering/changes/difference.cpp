@@ -196,9 +196,10 @@ void Difference::shift_baseline(MonitorQueues& queues, Snapshot const& snapshot,
   altered_ = true;
 }
 
-void Difference::cut(MonitorQueues& queues, Snapshot const& snapshot, Reference const& reference,
-                     std::span<Bounds const> regions) {
+SliceRange Difference::cut(MonitorQueues& queues, Snapshot const& snapshot,
+                           Reference const& reference, std::span<Bounds const> regions) {
   altered_ = true;
+  SliceRange all{snapshot.resolved.beam.sampling.rows, 0};
   for (std::size_t shard = 0; shard < queues.size(); ++shard) {
     FilteredViews const& input = snapshot.shards[shard].input;
     if (input.beam.sampling.rows == 0) continue;
@@ -209,10 +210,13 @@ void Difference::cut(MonitorQueues& queues, Snapshot const& snapshot, Reference 
     // Each cut takes the others' tails for its own, which a second round all but mends.
     for (int round = 0; round < (regions.size() > 1 ? 2 : 1); ++round) {
       for (Bounds const& region : regions) {
-        cut_out(queues[shard], table(shard), input.beam, poses, region, snapshot.resolved);
+        auto const [first, end] =
+            cut_out(queues[shard], table(shard), input.beam, poses, region, snapshot.resolved);
+        all = {std::min(all.first, first), std::max(all.end, end)};
       }
     }
   }
+  return all;
 }
 
 }  // namespace halfturn

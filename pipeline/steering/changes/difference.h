@@ -27,9 +27,10 @@ class Difference {
   void shift_baseline(MonitorQueues& queues, Snapshot const& snapshot, Reference const& reference,
                       std::span<ViewShift const> shifts);
 
-  /// Takes the rays through these regions out.
-  void cut(MonitorQueues& queues, Snapshot const& snapshot, Reference const& reference,
-           std::span<Bounds const> regions);
+  /// Takes the rays through these regions out. Returns the rows that may have changed, which are
+  /// of use only where there is one shard.
+  SliceRange cut(MonitorQueues& queues, Snapshot const& snapshot, Reference const& reference,
+                 std::span<Bounds const> regions);
 
   /// Whether one of those two has been called since `subtract`.
   bool altered() const { return altered_; }

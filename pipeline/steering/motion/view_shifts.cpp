@@ -236,8 +236,10 @@ void ViewMatcher::search(Level& level, int reach, std::vector<ViewShift>& shifts
   level.before.widen(whole_rows_of(shifts) + trials.rows / 2);
   std::vector<float> const all = ask_parts<float>(
       shifts, trials.count(), [&](std::size_t part, Queue& queue, ViewShift* sent, float* misses) {
-        queue.map(trials,
-                  TryShifts{level.after[part], level.before[part], sent, stride, {misses, trials}});
+        TryShifts const kernel{
+            level.after[part], level.before[part], sent, stride, {misses, trials}};
+        queue.fill_zero(misses, trials.count() * sizeof(float));
+        queue.map(kernel.extent(), kernel);
       });
 
   int const count = trials.rows * trials.columns;

@@ -51,25 +51,37 @@ struct HalveThumbnails {
   }
 };
 
-/// Over `misses.shape`, which has an odd number of whole shifts each way about each pair's own. No
+/// `misses` has an odd number of whole shifts each way about each pair's own, and is added to. No
 /// pixel counts for more than 1, so a strong change does not decide. The shards' misses add up.
 struct TryShifts {
+  static constexpr int kLots = 16;  ///< Of rows, so that a card has enough to do at once.
+
   CellBand after;
   CellBand before;
   ViewShift const* shifts = nullptr;
   int stride = 1;
   Cells misses;
 
+  Extent3 extent() const {
+    return {misses.shape.slices, kLots * misses.shape.rows, misses.shape.columns};
+  }
+
   HALFTURN_HD void operator()(Index3 i) const {
+    int const lot = i.row / misses.shape.rows;
+    i.row %= misses.shape.rows;
     int const down = static_cast<int>(shifts[i.slice].rows) + i.row - misses.shape.rows / 2;
     int const right =
         static_cast<int>(shifts[i.slice].columns) + i.column - misses.shape.columns / 2;
     int const first_column = right > 0 ? right : 0;
     int const end_column = after.held.shape.columns + (right < 0 ? right : 0);
+    int const first_row = down > 0 ? down : 0;
+    int const end_row = after.slices + (down < 0 ? down : 0);
+    if (end_row <= first_row || end_column <= first_column) {
+      if (lot == 0) misses[i] = 1;
+      return;
+    }
     float sum = 0;
-    int count = 0;
-    for (int row = down > 0 ? down : 0; row < after.slices + (down < 0 ? down : 0); row += stride) {
-      count += ceil_div(end_column - first_column, stride);
+    for (int row = first_row + lot * stride; row < end_row; row += kLots * stride) {
       if (!after.owns(row)) continue;
       for (int column = first_column; column < end_column; column += stride) {
         float const a = after[{row, i.slice, column}];
@@ -77,7 +89,8 @@ struct TryShifts {
         sum += fabsf(a - b) / (fabsf(a) + fabsf(b) + 1e-20f);
       }
     }
-    misses[i] = count > 0 ? sum / count : 1;
+    atomic_add(&misses[i], sum / (ceil_div(end_row - first_row, stride) *
+                                  ceil_div(end_column - first_column, stride)));
   }
 };
 
