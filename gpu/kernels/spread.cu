@@ -4,6 +4,7 @@
 #include "gpu/kernels/launch.h"
 #include "gpu/kernels/matrix.cuh"
 #include "pipeline/compute/kernels/filtering.h"
+#include "pipeline/compute/kernels/fourier/stored_complex.h"
 
 namespace halfturn::gpu {
 namespace {
@@ -36,20 +37,15 @@ struct alignas(16) Batch {
 template <class T>
 struct PlainSums {
   __device__ void add(Arrays const& arrays, Batch const& batch, int count, int lane) {
-    struct alignas(2 * sizeof(T)) Pair {
-      T re;
-      T im;
-    };
     if (lane >= arrays.groups * kGroupLines) return;
-    auto const* samples = static_cast<Pair const*>(arrays.samples) +
+    auto const* samples = static_cast<StoredComplex<T> const*>(arrays.samples) +
                           lane / kGroupLines * arrays.length * kGroupLines + lane % kGroupLines;
 #pragma unroll 4
     for (int i = 0; i < round_up(count, 4); ++i) {
       int const slot = Batch::slot(i);
-      Pair const pair = samples[std::size_t{batch.places[slot]} * kGroupLines];
+      Complex const sample = samples[std::size_t{batch.places[slot]} * kGroupLines].value();
       for (int y = 0; y < kTileCells; ++y) {
-        Complex const value =
-            Complex{to_float(pair.re), to_float(pair.im)} * batch.weights[kTileCells + y][slot];
+        Complex const value = sample * batch.weights[kTileCells + y][slot];
         for (int x = 0; x < kTileCells; ++x) {
           cells[y][x].re += value.re * batch.weights[x][slot];
           cells[y][x].im += value.im * batch.weights[x][slot];

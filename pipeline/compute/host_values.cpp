@@ -50,7 +50,6 @@ void store_values(std::span<float const> values, DType dtype, std::byte* to) {
 }
 
 void store_levels(std::span<float const> values, DType dtype, ValueRange range, std::byte* to) {
-  if (range.high <= range.low) range.high = std::numeric_limits<double>::infinity();  // All 0.
   with_level_type(dtype, [&]<class Level>(Level) {
     call_wide([=] {
       auto const kernel =

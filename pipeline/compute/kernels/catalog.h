@@ -76,13 +76,12 @@ using KernelCatalog = KernelList<
     ProjectStack, SplatVoxels, SumPatches<Half>, SumPatches<float>,
     Sweep<AddTerm>, Sweep<MultiplyByTerm>, Sweep<DivideByTerm>, Sweep<Misfit>, Sweep<Narrow>,
     FoldTallies, LoadMeasured<Half>, LoadMeasured<float>, FillSupport, CropSolution<Half>,
-    Quantise<std::uint8_t>, Quantise<std::uint16_t>,
+    Quantise<std::uint8_t>, Quantise<std::uint16_t>, StoreHalves, FoldExtremes,
     CropSolution<float>, Agreement, JudgeStep,
     WeighRays, Sweep<SurveyRays>, Sweep<ScatterNoise>, Sweep<RayExcess>, Sweep<AdvanceDuals>,
     Sweep<TakeNext>, FollowFlow, TurnFlow,
     LogPolarShifts, LogPolarResponse, SampleLogPolar<Half>, SampleLogPolar<float>,
-    LoadLaminoViews<Half>, LoadLaminoViews<float>, StoreLaminoSpectra, SpreadLamino,
-    CropLaminoPlane, LoadPillars, StorePillars, TakeLaminoSlices<Half>, TakeLaminoSlices<float>>;
+    LoadLaminoViews<Half>, LoadLaminoViews<float>, StoreLaminoSpectra<Half>, StoreLaminoSpectra<float>, SpreadLamino<Half>, SpreadLamino<float>, CropLaminoPlane<Half>, CropLaminoPlane<float>, LoadPillars<Half>, LoadPillars<float>, StorePillars<Half>, StorePillars<float>, TakeLaminoSlices<Half, Half>, TakeLaminoSlices<Half, float>, TakeLaminoSlices<float, Half>, TakeLaminoSlices<float, float>>;
 // clang-format on
 
 }  // namespace halfturn

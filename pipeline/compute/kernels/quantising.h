@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
+#include "pipeline/compute/kernels/scalar_math.h"
 #include "pipeline/core/extent.h"
+#include "pipeline/core/half.h"
 #include "pipeline/core/value_range.h"
 
 namespace halfturn {
@@ -17,6 +20,7 @@ struct Quantise {
   float per_value;
 
   static Quantise of(float const* values, Level* levels, Extent3 shape, ValueRange range) {
+    if (range.high <= range.low) range.high = HUGE_VAL;  // All 0.
     return {values, levels, shape, static_cast<float>(range.low),
             static_cast<float>(highest() / (range.high - range.low))};
   }
@@ -29,6 +33,37 @@ struct Quantise {
     float const level = (values[at] - low) * per_value + 0.5F;
     float const above = level > 0 ? level : 0;
     levels[at] = static_cast<Level>(static_cast<int>(above < highest() ? above : highest()));
+  }
+};
+
+/// Over `shape`.
+struct StoreHalves {
+  float const* values;
+  Half* halves;
+  Extent3 shape;
+
+  HALFTURN_HD void operator()(Index3 i) const {
+    halves[shape.offset(i)] = to_half(values[shape.offset(i)]);
+  }
+};
+
+/// The least and the greatest finite value of every `lanes`-th, or NaN. Over `{1, 1, lanes}`.
+struct FoldExtremes {
+  float const* values;
+  std::int64_t count;
+  float* extremes;
+  int lanes;
+
+  HALFTURN_HD void operator()(Index3 i) const {
+    float low = NAN;
+    float high = NAN;
+    for (std::int64_t at = i.column; at < count; at += lanes) {
+      float const value = is_finite(values[at]) ? values[at] : NAN;
+      low = fminf(low, value);
+      high = fmaxf(high, value);
+    }
+    extremes[i.column] = low;
+    extremes[lanes + i.column] = high;
   }
 };
 

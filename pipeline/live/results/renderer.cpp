@@ -65,6 +65,19 @@ bool touches(Grid const& grid, FilteredViews const& input) {
              band.first_row + (band.rows + 1) * band.factor;
 }
 
+/// Adds the other parts, and the other ranks' shares, to the first.
+void add_up(std::span<std::shared_ptr<std::byte> const> parts, cluster::Errand& errand,
+            std::size_t count) {
+  std::span const total(reinterpret_cast<float*>(parts.front().get()), count);
+  for (std::size_t i = 1; i < parts.size(); ++i) add_values(total, parts[i].get(), DType::kFloat32);
+  for (int rank = 1; rank < errand.count(); ++rank) {
+    cluster::Message share = errand.receive(rank);
+    auto const first = share.read<std::ptrdiff_t>();
+    auto const values = share.view<float>();
+    add_values(total.subspan(first, values.size()), std::as_bytes(values).data(), DType::kFloat32);
+  }
+}
+
 }  // namespace
 
 void validate(SliceRequest const& request) {
@@ -121,7 +134,8 @@ void Renderer::drain() {
   for (auto const& [backend, queue] : queues_) queue->drain();
 }
 
-Image Renderer::draw(Canvas& canvas, std::shared_ptr<Snapshot const> snapshot, Plane const& plane) {
+Image Renderer::draw(Canvas& canvas, std::shared_ptr<Snapshot const> snapshot, Plane const& plane,
+                     Encoding const& encoding) {
   auto const basis = std::exchange(canvas.basis, nullptr);  // It stays so if anything throws.
   require_orbit(snapshot->shards.front().input);
   std::size_t const views = snapshot->slots.size();
@@ -145,6 +159,9 @@ Image Renderer::draw(Canvas& canvas, std::shared_ptr<Snapshot const> snapshot, P
   if (snapshot->twin && !canvas.twin) canvas.twin = snapshot->twin->crew->claim();
   cluster::Errand errand(snapshot->twin, errands::kSlice, canvas.twin ? canvas.twin->name : 0,
                          plane);
+  bool const narrows = encoding.dtype.value_or(DType::kFloat32) != DType::kFloat32 &&
+                       !snapshot->divided() &&
+                       snapshot->shards.front().backend->info().discrete_memory;
   std::vector<std::shared_ptr<std::byte>> parts;
   try {
     for (std::size_t i = 0; i < snapshot->shards.size(); ++i) {
@@ -155,7 +172,6 @@ Image Renderer::draw(Canvas& canvas, std::shared_ptr<Snapshot const> snapshot, P
         sums = {};
         sums = backend->allocate(image.bytes(), Memory::kDevice);
       }
-      parts.push_back(pinned_->take(image.bytes()));
       Queue& queue = queue_on(backend);
       if (input.helix) {
         backproject_helix(Scratch(*backend, queue), input, grid, snapshot->resolved.volume.options,
@@ -164,7 +180,12 @@ Image Renderer::draw(Canvas& canvas, std::shared_ptr<Snapshot const> snapshot, P
         backproject(queue, afresh ? input : changes[i], grid, snapshot->resolved.volume.options,
                     {sums.data(), DType::kFloat32, !afresh});
       }
-      queue.copy(parts.back().get(), sums.data(), image.bytes());
+      if (narrows) {
+        encode_on_device(*backend, queue, *pinned_, sums.as<float>(), encoding, image);
+      } else {
+        queue.copy(parts.emplace_back(pinned_->take(image.bytes())).get(), sums.data(),
+                   image.bytes());
+      }
     }
     finish();
   } catch (...) {
@@ -172,18 +193,13 @@ Image Renderer::draw(Canvas& canvas, std::shared_ptr<Snapshot const> snapshot, P
     throw;
   }
 
-  if (parts.empty())
-    std::memset(parts.emplace_back(pinned_->take(image.bytes())).get(), 0, image.bytes());
-  std::span const total(reinterpret_cast<float*>(parts.front().get()), grid.shape.count());
-  for (std::size_t i = 1; i < parts.size(); ++i) add_values(total, parts[i].get(), DType::kFloat32);
-  for (int rank = 1; rank < errand.count(); ++rank) {
-    cluster::Message share = errand.receive(rank);
-    auto const first = share.read<std::ptrdiff_t>();
-    auto const values = share.view<float>();
-    add_values(total.subspan(first, values.size()), std::as_bytes(values).data(), DType::kFloat32);
+  if (!image.pixels) {
+    if (parts.empty())
+      std::memset(parts.emplace_back(pinned_->take(image.bytes())).get(), 0, image.bytes());
+    add_up(parts, errand, grid.shape.count());
+    image.pixels = std::move(parts.front());
   }
   errand.finish();
-  image.pixels = std::move(parts.front());
   image.provenance = snapshot->provenance;
   image.provenance.method = kMethodNames[static_cast<std::size_t>(Method::kDirect)];
   image.provenance.made_time = std::chrono::system_clock::now();

@@ -32,9 +32,11 @@ class Renderer {
  public:
   explicit Renderer(std::shared_ptr<PinnedPool> pinned) : pinned_(std::move(pinned)) {}
 
-  /// In float32. Backprojects only the views that differ from the canvas's, where that is less work
-  /// and rounding has not had time to build up.
-  Image draw(Canvas& canvas, std::shared_ptr<Snapshot const> snapshot, Plane const& plane);
+  /// In float32, or as `encoding` says where one card has the whole slice. Backprojects only the
+  /// views that differ from the canvas's, where that is less work and rounding has not had time to
+  /// build up.
+  Image draw(Canvas& canvas, std::shared_ptr<Snapshot const> snapshot, Plane const& plane,
+             Encoding const& encoding = {});
 
   /// Raw rows `[first_row, first_row + rows)` of each frame, one frame below the other.
   Image raw_rows(FrameSet const& set, int first_row, int rows);

@@ -31,7 +31,7 @@ struct SliceStage::Mailbox {
   std::condition_variable changed;
   SliceRequest request;
   std::uint64_t move = 1;
-  std::optional<Image> image;  ///< In float32: an image that nobody takes is never encoded.
+  std::optional<Image> image;  ///< The host encodes it only once it is taken.
   Instant full_since;
   std::string problem;
   bool closed = false;
@@ -190,7 +190,10 @@ Duration SliceStage::update(Watch& watch, std::shared_ptr<WindowState const> con
     if (!moved && same_source(snapshot->provenance, watch.shown)) return kIdle;
     Plane const plane = plane_of(request, snapshot->resolved.volume.grid.shape);
     claim_memory(watch, *state, watched_slice_bytes(*snapshot, plane));
-    image = renderer_.draw(watch.canvas, std::move(snapshot), plane);
+    Encoding const encoding{
+        request.encoding.dtype.value_or(snapshot->provenance.revision->settings.dtype),
+        request.encoding.range};
+    image = renderer_.draw(watch.canvas, std::move(snapshot), plane, encoding);
     watch.shown = image->provenance;
   } catch (Error const& error) {
     if (error.code() == ErrorCode::kDevice) throw;

@@ -170,15 +170,15 @@ void FourierBackprojector::run(FilteredViews const& input, Grid const& grid,
     int const groups = ceil_div(slab.slices, kGroupRows);
     with_storage_type(input.precision, [&]<class T>(T) {
       transform_views<T>(lines, input.layout(), first_row + slice, groups);
-    });
-    queue_.spread(
-        {lines.angles_rad, samples_.data(), input.precision, groups, sizes_.length, grids});
-    queue_.map({groups, sizes_.size, sizes_.size},
-               TransformColumns{grids, {slab.rows, sizes_.size}});
-    with_storage_type(voxels.dtype, [&]<class T>(T) {
-      queue_.map({groups, slab.rows, sizes_.size},
-                 TransformRows<T>{grids, tables_.data() + sizes_.length, scale, mask,
-                                  voxels.as<T>() + slab.offset({slice, 0, 0}), slab});
+      queue_.spread(
+          {lines.angles_rad, samples_.data(), input.precision, groups, sizes_.length, grids});
+      queue_.map({groups, sizes_.size, sizes_.size},
+                 TransformColumns<T>{grids, {slab.rows, sizes_.size}});
+      with_storage_type(voxels.dtype, [&]<class Voxel>(Voxel) {
+        queue_.map({groups, slab.rows, sizes_.size},
+                   TransformRows<T, Voxel>{grids, tables_.data() + sizes_.length, scale, mask,
+                                           voxels.as<Voxel>() + slab.offset({slice, 0, 0}), slab});
+      });
     });
   }
 }

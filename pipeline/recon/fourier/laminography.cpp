@@ -21,8 +21,12 @@ namespace halfturn {
 namespace {
 
 constexpr int kLeastBand = 32;
-constexpr int kWeights = 2 * SpreadLamino::kMiddleWeight + 1;
+constexpr int kWeights = 2 * kMiddleWeight + 1;
 constexpr int kFaded = LoadLaminoViews<float>::kFadedLines;
+
+/// Keeps spectra clear of float16's subnormals. A wave that overflowed would have to fill a view
+/// with a contrast that no transmission gives.
+constexpr double kSpectrumGain = 16;
 
 // What a sample of spectrum and a pixel of a plane cost a CPU, in updates of direct backprojection.
 constexpr double kSampleCost = 180;
@@ -34,8 +38,7 @@ constexpr double kCardPlaneCost = 1e8;
 std::vector<TileEdge> tile_weights() {
   std::vector<TileEdge> weights(kWeights);
   for (int i = 0; i < kWeights; ++i) {
-    float const centre =
-        static_cast<float>(i - SpreadLamino::kMiddleWeight) / SpreadLamino::kWeightsACell;
+    float const centre = static_cast<float>(i - kMiddleWeight) / kWeightsACell;
     for (int c = 0; c < kTileCells; ++c) {
       weights[i].cells.at(c) = spread_weight(centre + c - (kTileCells - 1) / 2.0f);
     }
@@ -46,7 +49,7 @@ std::vector<TileEdge> tile_weights() {
 /// Planes lie an odd number of cache lines apart, so that a pillar's voxels do not evict each
 /// other.
 std::int64_t stride_for(std::int64_t values) {
-  constexpr std::int64_t kLine = 16;
+  constexpr std::int64_t kLine = 32;
   return (ceil_div(values, kLine) | 1) * kLine;
 }
 
@@ -111,14 +114,14 @@ FourierLaminographer::FourierLaminographer(Scratch const& scratch, VolumePlan co
       plane_stride_(
           stride_for(std::max(std::int64_t{sizes_.max_views} * sizes_.length,
                               std::int64_t{plan.grid.shape.rows} * plan.grid.shape.columns))),
-      planes_(scratch.array<Complex>(plane_stride_ *
-                                     std::max(frequencies_, ceil_div(plan.slab_slices, 2)))),
+      planes_(scratch.array<std::byte>(2 * size_of(plan.precision) * plane_stride_ *
+                                       std::max(frequencies_, ceil_div(plan.slab_slices, 2)))),
       work_(scratch.array<Complex>(std::max({Extent3{1, height_, sizes_.length}.count(),
                                              Extent3{1, sizes_.size, sizes_.size}.count(),
                                              Extent3{1, pass_pillars_, height_}.count()}))),
       lines_(scratch.array<LaminoLine>(sizes_.max_views)) {
   tables_ = scratch.table<float>(sizes_.length + sizes_.size / 2 + 1,
-                                 [&] { return fourier_tables(sizes_, 1.0 / height_); });
+                                 [&] { return fourier_tables(sizes_, kSpectrumGain / height_); });
   weights_ = scratch.table<TileEdge>(kWeights, tile_weights);
   scratch.allow_fft({height_, sizes_.length, 1});
   scratch.allow_fft({sizes_.size, sizes_.size, 1});
@@ -139,12 +142,14 @@ void FourierLaminographer::run(FilteredViews const& input, int first_slice, Arra
     }
     next_slice_ = std::min(end, end_slice_);
     Grid const grid = slices_of(plan_.grid, first, next_slice_ - first);
-    with_storage_type(output.dtype, [&]<class T>(T) {
-      queue_.map(grid.shape,
-                 TakeLaminoSlices<T>{
-                     planes(), first - first_slice_,
-                     CircleMask::of(grid, mask_radius(input.beam, plan_.spec.options)),
-                     output.as<T>() + whole.offset({first - first_slice, 0, 0}), grid.shape});
+    with_storage_type(plan_.precision, [&]<class T>(T) {
+      with_storage_type(output.dtype, [&]<class Voxel>(Voxel) {
+        queue_.map(grid.shape,
+                   TakeLaminoSlices<T, Voxel>{
+                       planes<T>(), first - first_slice_, static_cast<float>(total_weight_),
+                       CircleMask::of(grid, mask_radius(input.beam, plan_.spec.options)),
+                       output.as<Voxel>() + whole.offset({first - first_slice, 0, 0}), grid.shape});
+      });
     });
   }
 }
@@ -155,10 +160,12 @@ void FourierLaminographer::make_band(FilteredViews const& input, Grid const& ban
     planes_.clear(queue_);
     return;
   }
-  transform_views(input, views);
-  transform_planes(static_cast<int>(views.size()),
-                   std::abs(std::tan(plan_.lamino_rad)) * sizes_.size / height_, band.shape);
-  transform_pillars(band.shape);
+  with_storage_type(plan_.precision, [&]<class T>(T) {
+    transform_views<T>(input, views);
+    transform_planes<T>(static_cast<int>(views.size()),
+                        std::abs(std::tan(plan_.lamino_rad)) * sizes_.size / height_, band.shape);
+    transform_pillars<T>(band.shape);
+  });
 }
 
 /// In the order of their lines, which it sends to the device.
@@ -169,8 +176,10 @@ std::vector<LaminoView> FourierLaminographer::take_views(FilteredViews const& in
   int const middle_column = band.shape.columns / 2;
   double const spacing = static_cast<double>(sizes_.size) / sizes_.length;
   int const margin = margin_of(plan_);
+  total_weight_ = 0;
   for (PosedView const& view : posed_views(input, plan_.spec.options)) {
     if (view.weight == 0) continue;
+    total_weight_ += std::abs(view.weight);
     auto const [u, v, w] = (view.world_to_pixel * band).rows;
     auto const at_middle = [&](auto const& of) {
       return of[3] + middle_column * of[0] + middle_row * of[1];
@@ -185,7 +194,8 @@ std::vector<LaminoView> FourierLaminographer::take_views(FilteredViews const& in
   std::ranges::stable_sort(both, {}, [](auto const& pair) { return pair.first.angle; });
   std::vector<LaminoLine> lines;
   std::vector<LaminoView> views;
-  for (auto const& [line, view] : both) {
+  for (auto& [line, view] : both) {
+    view.weight *= static_cast<float>(static_cast<double>(both.size()) / total_weight_);
     lines.push_back(line);
     views.push_back(view);
   }
@@ -194,49 +204,47 @@ std::vector<LaminoView> FourierLaminographer::take_views(FilteredViews const& in
   return views;
 }
 
+template <class T>
 void FourierLaminographer::transform_views(FilteredViews const& input,
                                            std::vector<LaminoView> const& views) {
   Extent3 const image{1, height_, sizes_.length};
   for (int first = 0; first < std::ssize(views); first += 2) {
     int const count = first + 1 < std::ssize(views) ? 2 : 1;
     std::array const pair{views[first], count == 2 ? views[first + 1] : LaminoView{}};
-    with_storage_type(input.precision, [&]<class T>(T) {
-      queue_.map(image, LoadLaminoViews<T>{pair, input.layout(), std::cos(plan_.lamino_rad),
-                                           work_.data(), image});
-    });
+    queue_.map(image, LoadLaminoViews<T>{pair, input.layout(), std::cos(plan_.lamino_rad),
+                                         work_.data(), image});
     queue_.fft({height_, sizes_.length, 1}, work_.data(), FftDirection::kForward);
-    queue_.map(
-        {count, frequencies_, sizes_.length},
-        StoreLaminoSpectra{pair,
-                           work_.data(),
-                           image,
-                           tables_.data(),
-                           {planes_.data() + std::int64_t{first} * sizes_.length, plane_stride_}});
+    queue_.map({count, frequencies_, sizes_.length},
+               StoreLaminoSpectra<T>{pair, work_.data(), image, tables_.data(),
+                                     planes<T>(std::int64_t{first} * sizes_.length)});
   }
 }
 
+template <class T>
 void FourierLaminographer::transform_planes(int views, double aside_a_plane, Extent3 shape) {
   int const size = sizes_.size;
   shape.slices = 1;
   for (int m = 0; m < frequencies_; ++m) {
     queue_.map({1, size / kTileCells, size / kTileCells},
-               SpreadLamino{lines_.data(), views, static_cast<float>(m * aside_a_plane),
-                            planes()[m], sizes_.length, weights_.data(), work_.data(), size});
+               SpreadLamino<T>{lines_.data(), views, static_cast<float>(m * aside_a_plane),
+                               planes<T>()[m], sizes_.length, weights_.data(), work_.data(), size});
     queue_.fft({size, size, 1}, work_.data(), FftDirection::kInverse);
-    queue_.map(shape, CropLaminoPlane{work_.data(), size, tables_.data() + sizes_.length,
-                                      planes()[m], shape});
+    queue_.map(shape, CropLaminoPlane<T>{work_.data(), size, tables_.data() + sizes_.length,
+                                         static_cast<float>(1 / (kSpectrumGain * views)),
+                                         planes<T>()[m], shape});
   }
 }
 
+template <class T>
 void FourierLaminographer::transform_pillars(Extent3 shape) {
   std::int64_t const pixels = std::int64_t{shape.rows} * shape.columns;
   for (std::int64_t first = 0; first < pixels; first += pass_pillars_) {
     auto const count = static_cast<int>(std::min<std::int64_t>(pass_pillars_, pixels - first));
-    Pillars const pillars{{planes_.data() + first, plane_stride_}, work_.data(), height_};
-    queue_.map({1, count, height_}, LoadPillars{pillars, frequencies_});
+    Pillars<T> const pillars{planes<T>(first), work_.data(), height_};
+    queue_.map({1, count, height_}, LoadPillars<T>{pillars, frequencies_});
     // Always a whole pass, so that one plan serves.
     queue_.fft({1, height_, pass_pillars_}, work_.data(), FftDirection::kInverse);
-    queue_.map({1, ceil_div(shape.slices, 2), count}, StorePillars{pillars, margin_of(plan_)});
+    queue_.map({1, ceil_div(shape.slices, 2), count}, StorePillars<T>{pillars, margin_of(plan_)});
   }
 }
 

@@ -24,11 +24,17 @@ class FourierLaminographer {
  private:
   void make_band(FilteredViews const& input, Grid const& band);
   std::vector<LaminoView> take_views(FilteredViews const& input, Grid const& band);
+  template <class T>
   void transform_views(FilteredViews const& input, std::vector<LaminoView> const& views);
+  template <class T>
   void transform_planes(int views, double aside_a_plane, Extent3 shape);
+  template <class T>
   void transform_pillars(Extent3 shape);
 
-  Planes planes() const { return {planes_.data(), plane_stride_}; }
+  template <class T>
+  Planes<T> planes(std::int64_t first = 0) const {
+    return {reinterpret_cast<StoredComplex<T>*>(planes_.data()) + first, plane_stride_};
+  }
 
   Queue& queue_;
   VolumePlan plan_;
@@ -37,7 +43,7 @@ class FourierLaminographer {
   int frequencies_;   ///< Those along the axis that the rows can hold.
   int pass_pillars_;  ///< How many are transformed at a time.
   std::int64_t plane_stride_;
-  Array<Complex> planes_;
+  Array<std::byte> planes_;
   Array<Complex> work_;  ///< An image, a grid or some pillars.
   Array<LaminoLine> lines_;
   Array<float> tables_;
@@ -45,6 +51,7 @@ class FourierLaminographer {
 
   // The band that `planes_` hold.
   Beam beam_;
+  double total_weight_ = 0;  ///< Of the views. Its voxels are stored as their mean.
   int first_slice_ = 0;
   int next_slice_ = 0;
   int end_slice_ = 0;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "pipeline/compute/kernels/fourier/stored_complex.h"
 #include "pipeline/compute/kernels/scalar_math.h"
 #include "pipeline/core/error.h"
 #include "pipeline/core/half.h"
@@ -13,6 +14,22 @@ double value_of(unsigned bits) {
   int const exponent = static_cast<int>(bits >> 10 & 31);
   double const fraction = bits & 1023;
   return exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+}
+
+TEST(PackedComplex, KeepsTwelveBitsOfTheLargerPartAtAnySize) {
+  for (int exponent = -27; exponent < 35; ++exponent) {
+    for (float const larger : {1.0f, -1.3217f, 1.9979f, 1.99999f, -1.99999f}) {
+      for (float const share : {0.0f, 1e-3f, -0.618f, 1.0f}) {
+        float const a = std::ldexp(larger, exponent);
+        for (Complex const given : {Complex{a, share * a}, Complex{share * a, a}}) {
+          Complex const back = PackedComplex::of(given).value();
+          ASSERT_NEAR(back.re, given.re, 1.002 * std::abs(a) / 4096);
+          ASSERT_NEAR(back.im, given.im, 1.002 * std::abs(a) / 4096);
+        }
+      }
+    }
+  }
+  EXPECT_EQ(PackedComplex::of({0, 0}).value().re, 0);
 }
 
 TEST(Halves, EveryFiniteValueConvertsExactlyAndTiesGoToEven) {

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <future>
+#include <numeric>
 
 #include "pipeline/live/results/device_volume.h"
 #include "pipeline/live/results/renderer.h"
+#include "tests/support/small_card.h"
 #include "tests/unit/live/rig.h"
 
 namespace halfturn::testing {
@@ -104,6 +106,27 @@ TEST_P(Results, ImagesComeInFewerBits) {
     for (std::size_t i = 0; i < exact.size(); ++i) {
       double const share = (exact[i] - image.range->low) / (image.range->high - image.range->low);
       ASSERT_NEAR(levels[i], 255 * std::clamp(share, 0.0, 1.0), 0.501);
+    }
+  }
+}
+
+TEST_P(Results, ACardEncodesAWatchedSliceAsTheHostWould) {
+  options.backends = {std::make_shared<SmallCard>(options.backends.front(), 1 << 30)};
+  send_scan();
+  float const high = std::ranges::max(slice());
+  Plane const beyond{{-9, 0, 0}, {0, 1, 0}, {0, 0, 1}, 3, 5};
+  for (Encoding const encoding :
+       {Encoding{DType::kFloat16}, {DType::kUint8}, {DType::kUint8, ValueRange{0, high / 2}}}) {
+    for (Plane const& plane : {kTilted, beyond, Plane{{2, 30, 30}, {0, 1, 0}, {0, 0, 1}, 1, 1}}) {
+      auto const watch = engine().watch_slice({plane, encoding});
+      engine().step();
+      Image const watched = watch->next({}).value();
+      Image const single = engine().slice({plane, encoding});
+      EXPECT_EQ(watched.dtype, encoding.dtype);
+      EXPECT_EQ(watched.range, single.range);
+      EXPECT_LE(std::transform_reduce(watched.pixels.get(), watched.pixels.get() + watched.bytes(),
+                                      single.pixels.get(), 0, std::plus(), std::not_equal_to()),
+                2);  // A tie may round either way.
     }
   }
 }

@@ -2,10 +2,12 @@
 
 #include <array>
 #include <cstdint>
+#include <type_traits>
 
 #include "pipeline/compute/kernels/circle_mask.h"
 #include "pipeline/compute/kernels/fourier/line_steps.h"
 #include "pipeline/compute/kernels/fourier/polar_tiles.h"
+#include "pipeline/compute/kernels/fourier/stored_complex.h"
 #include "pipeline/compute/kernels/scalar_math.h"
 
 // The line steps of pipeline/recon/fourier/fourier.cpp.
@@ -47,15 +49,11 @@ struct TransformViews {
   }
 
   HALFTURN_HD auto output(Index3 at, int line) const {
-    struct alignas(2 * sizeof(T)) Two {
-      T re;
-      T im;
-    };
     RowGroup<T>* const middle =
         samples + (std::int64_t{at.slice} * groups + at.row) * length + length / 2;
-    return [this, to = reinterpret_cast<Two*>(middle) + line](int bin, Complex value, Complex by) {
-      value = value * by;
-      to[frequency(bin) * kGroupLines] = {from_float<T>(value.re), from_float<T>(value.im)};
+    return [this, to = reinterpret_cast<StoredComplex<T>*>(middle) + line](int bin, Complex value,
+                                                                           Complex by) {
+      to[frequency(bin) * kGroupLines] = stored<T>(value * by);
     };
   }
 
@@ -79,8 +77,45 @@ struct SliceEdge {
   HALFTURN_HD int from_middle(int pixel) const { return abs(pixel - pixels / 2); }
 };
 
+/// Where the slices' rows lie between the grids' two transforms, each column within its own cells.
+/// From float16 views they are packed into half of the bytes, since those set the speed. Plain
+/// float16 would not do: undoing the blur magnifies its rounding 17 times at a slice's edge.
+template <class T>
+struct HalfwayRows {
+  static constexpr bool kPacked = sizeof(T) < sizeof(float);
+  using Value = std::conditional_t<kPacked, PackedComplex, Complex>;
+  static constexpr int kBandRows = LineGrids::kBandRows * sizeof(Complex) / sizeof(Value);
+
+  struct alignas(2 * sizeof(Value)) Pair {
+    std::array<Value, 2> values;
+
+    HALFTURN_HD operator LinePair() const {  // NOLINT(google-explicit-constructor)
+      if constexpr (kPacked) {
+        return {values[0].value(), values[1].value()};
+      } else {
+        return {values[0], values[1]};
+      }
+    }
+  };
+
+  HALFTURN_HD static Value of(Complex value) {
+    if constexpr (kPacked) {
+      return PackedComplex::of(value);
+    } else {
+      return value;
+    }
+  }
+
+  /// The four lines of a row of the slices, in the column that begins at `top`.
+  HALFTURN_HD static Value* in(LineGrids const& grids, Complex* top, unsigned row) {
+    return reinterpret_cast<Value*>(top + grids.down(row / kBandRows * LineGrids::kBandRows)) +
+           row % kBandRows * kGroupLines;
+  }
+};
+
 /// Transforms the spread grids' columns in place, and keeps the rows that the slices have. Over
 /// `{groups, size, size}`.
+template <class T>
 struct TransformColumns {
   static constexpr Transform kTransform = Transform::kInverse;
 
@@ -97,15 +132,16 @@ struct TransformColumns {
 
   HALFTURN_HD auto output(Index3 at, int line) const {
     return
-        [this, top = grids.cell({at.slice, 0, at.row}) + line](int row, Complex value, NoFactor) {
-          if (rows.has(row)) top[grids.down(row)] = value;
+        [this, line, top = grids.cell({at.slice, 0, at.row})](int cell, Complex value, NoFactor) {
+          if (rows.has(cell))
+            HalfwayRows<T>::in(grids, top, rows.pixel(cell))[line] = HalfwayRows<T>::of(value);
         };
   }
 };
 
 /// Transforms those rows into slices, undoing the spreading kernel's blur. Over
 /// `{groups, rows, size}`.
-template <class T>
+template <class T, class Voxel>
 struct TransformRows {
   static constexpr Transform kTransform = Transform::kInverse;
   static constexpr bool kStoresLinesApart = true;
@@ -114,14 +150,16 @@ struct TransformRows {
   float const* gains;  ///< By distance from the middle pixel, along either axis.
   float scale;
   CircleMask mask;
-  T* voxels;
+  Voxel* voxels;
   Extent3 shape;
 
   HALFTURN_HD SliceEdge rows() const { return {shape.rows, grids.rows}; }
   HALFTURN_HD SliceEdge columns() const { return {shape.columns, grids.columns}; }
 
-  HALFTURN_HD LinePair load(Index3 at, int pair) const {
-    return grids.pair({at.slice, rows().cell(at.row), at.column}, pair);
+  HALFTURN_HD auto load(Index3 at, int pair) const {
+    auto const* const cell =
+        HalfwayRows<T>::in(grids, grids.cell({at.slice, 0, at.column}), at.row);
+    return reinterpret_cast<typename HalfwayRows<T>::Pair const*>(cell)[pair];
   }
 
   HALFTURN_HD float factor(Index3 at) const {
@@ -139,8 +177,8 @@ struct TransformRows {
         [this, even = row_of(slice), odd = row_of(slice + 1)](int cell, Complex value, float gain) {
           int const column = columns().pixel(cell);
           // Adding 0 leaves no negative zeros outside the mask.
-          T const first = from_float<T>(fmaf(value.re, gain, 0));
-          T const second = from_float<T>(fmaf(value.im, gain, 0));
+          Voxel const first = from_float<Voxel>(fmaf(value.re, gain, 0));
+          Voxel const second = from_float<Voxel>(fmaf(value.im, gain, 0));
           if (column < shape.columns && even != nullptr) even[column] = first;
           if (column < shape.columns && odd != nullptr) odd[column] = second;
         };

@@ -7,6 +7,7 @@
 
 #include "pipeline/compute/kernels/circle_mask.h"
 #include "pipeline/compute/kernels/fourier/polar_tiles.h"
+#include "pipeline/compute/kernels/fourier/stored_complex.h"
 #include "pipeline/compute/kernels/scalar_math.h"
 #include "pipeline/compute/kernels/view_layout.h"
 
@@ -16,12 +17,13 @@
 
 namespace halfturn {
 
-/// Complex arrays that lie `stride` apart.
+/// Complex arrays that lie `stride` apart, in the views' precision.
+template <class T>
 struct Planes {
-  Complex* first;
+  StoredComplex<T>* first;
   std::int64_t stride;
 
-  HALFTURN_HD Complex* operator[](int plane) const { return first + plane * stride; }
+  HALFTURN_HD StoredComplex<T>* operator[](int plane) const { return first + plane * stride; }
 };
 
 struct LaminoView {
@@ -63,12 +65,13 @@ struct LoadLaminoViews {
 
 /// Parts the two views' spectra by their symmetry, and weights and shifts them. Over
 /// `{views, planes, length}`.
+template <class T>
 struct StoreLaminoSpectra {
   std::array<LaminoView, 2> views;
   Complex const* image;
   Extent3 shape;
   float const* response;  ///< For each frequency of a row, in the FFT's order.
-  Planes lines;           ///< Of the first of the two, with frequency 0 in its middle.
+  Planes<T> lines;        ///< Of the first of the two, with frequency 0 in its middle.
 
   HALFTURN_HD void operator()(Index3 i) const {
     int const k = i.column - shape.columns / 2;
@@ -80,7 +83,7 @@ struct StoreLaminoSpectra {
         i.slice == 0 ? Complex{a.re + b.re, a.im - b.im} : Complex{a.im + b.im, b.re - a.re};
     LaminoView const& view = views[i.slice];
     lines[i.row][i.slice * shape.columns + i.column] =
-        twice * phasor(k * view.shift) * (view.weight * response[bin] / 2);
+        stored<T>(twice * phasor(k * view.shift) * (view.weight * response[bin] / 2));
   }
 };
 
@@ -97,16 +100,18 @@ struct alignas(16) TileEdge {
   std::array<float, kTileCells> cells;
 };
 
+/// Of the table of `TileEdge`s that `SpreadLamino` weighs by.
+inline constexpr int kWeightsACell = 512;
+inline constexpr int kMiddleWeight = (static_cast<int>(PolarLines::kReach) + 1) * kWeightsACell;
+
 /// Convolves one plane's lines with `spread_weight` onto a periodic grid. Each tile gathers its
 /// own samples. Over `{1, size / kTileCells, size / kTileCells}`.
+template <class T>
 struct SpreadLamino {
-  static constexpr int kWeightsACell = 512;
-  static constexpr int kMiddleWeight = (static_cast<int>(PolarLines::kReach) + 1) * kWeightsACell;
-
   LaminoLine const* lines;  ///< By rising angle.
   int count;
   float aside;  ///< In cells.
-  Complex const* samples;
+  StoredComplex<T> const* samples;
   int length;
   TileEdge const* weights;  ///< By the way from a sample to a tile's centre, from the middle one.
   Complex* grid;
@@ -174,13 +179,13 @@ struct SpreadLamino {
     x -= aside * line.aside_x;
     y -= aside * line.aside_y;
     auto const [first, near] = polar.samples_near(line.along, x, y);
-    Complex const* const row = samples + std::int64_t{index} * length + length / 2 + first;
+    auto const* const row = samples + std::int64_t{index} * length + length / 2 + first;
     // Adding up a float keeps g++ from vectorising this short loop in place of those within it.
     auto k = static_cast<float>(first);
     for (int n = 0; n < near; ++n) {
       TileEdge const across = weights_at(x - k * line.along.x);
       TileEdge const down = weights_at(y - k * line.along.y);
-      Complex const sample = row[n];
+      Complex const sample = row[n].value();
       k += 1;
       for (int r = 0; r < kTileCells; ++r) {
         for (int c = 0; c < kTileCells; ++c) {
@@ -198,68 +203,74 @@ struct SpreadLamino {
 };
 
 /// Cuts a plane out of the transformed grid, undoing the spreading kernel's blur. Over `shape`.
+template <class T>
 struct CropLaminoPlane {
   Complex const* grid;
   int size;
   float const* gains;  ///< By distance from the middle pixel, along either axis.
-  Complex* plane;
+  float scale;
+  StoredComplex<T>* plane;
   Extent3 shape;
 
   HALFTURN_HD void operator()(Index3 i) const {
     int const y = i.row - shape.rows / 2;
     int const x = i.column - shape.columns / 2;
     plane[shape.offset(i)] =
-        grid[std::int64_t{y < 0 ? y + size : y} * size + (x < 0 ? x + size : x)] *
-        (gains[y < 0 ? -y : y] * gains[x < 0 ? -x : x]);
+        stored<T>(grid[std::int64_t{y < 0 ? y + size : y} * size + (x < 0 ? x + size : x)] *
+                  (scale * gains[y < 0 ? -y : y] * gains[x < 0 ? -x : x]));
   }
 };
 
 /// Some pixels' pillars through all the planes, each as one line of `height`.
+template <class T>
 struct Pillars {
-  Planes planes;  ///< From the first of those pixels.
+  Planes<T> planes;  ///< From the first of those pixels.
   Complex* lines;
   int height;
 };
 
 /// Negative frequencies mirror the positive ones, which therefore count twice in the real part.
 /// Over `{1, pixels, height}`.
+template <class T>
 struct LoadPillars {
-  Pillars pillars;
+  Pillars<T> pillars;
   int planes;
 
   HALFTURN_HD void operator()(Index3 i) const {
     pillars.lines[std::int64_t{i.row} * pillars.height + i.column] =
-        i.column < planes ? pillars.planes[i.column][i.row] * (i.column > 0 ? 2.0f : 1.0f)
+        i.column < planes ? pillars.planes[i.column][i.row].value() * (i.column > 0 ? 2.0f : 1.0f)
                           : Complex{0, 0};
   }
 };
 
 /// Over `{1, pairs of slices, pixels}`.
+template <class T>
 struct StorePillars {
-  Pillars pillars;
+  Pillars<T> pillars;
   int first_line;
 
   HALFTURN_HD void operator()(Index3 i) const {
     Complex const* const from =
         pillars.lines + std::int64_t{i.column} * pillars.height + first_line + 2 * i.row;
-    pillars.planes[i.row][i.column] = {from[0].re, from[1].re};
+    pillars.planes[i.row][i.column] = stored<T>({from[0].re, from[1].re});
   }
 };
 
 /// Over `shape`.
-template <class T>
+template <class T, class Voxel>
 struct TakeLaminoSlices {
-  Planes planes;
+  Planes<T> planes;
   int first_slice;
+  float scale;
   CircleMask mask;
-  T* voxels;
+  Voxel* voxels;
   Extent3 shape;
 
   HALFTURN_HD void operator()(Index3 i) const {
     int const slice = first_slice + i.slice;
-    Complex const pair = planes[slice / 2][shape.offset({0, i.row, i.column})];
-    float const value = slice % 2 == 0 ? pair.re : pair.im;
-    voxels[shape.offset(i)] = from_float<T>(mask.contains(i.row, i.column) ? value : 0);
+    Complex const pair = planes[slice / 2][shape.offset({0, i.row, i.column})].value();
+    float const value = scale * (slice % 2 == 0 ? pair.re : pair.im);
+    voxels[shape.offset(i)] = from_float<Voxel>(mask.contains(i.row, i.column) ? value : 0);
   }
 };
 

@@ -7,8 +7,10 @@
 namespace halfturn {
 
 /// Every line step that `Queue::map` can run.
-using LineCatalog = KernelList<TransformViews<Half>, TransformViews<float>, TransformColumns,
-                               TransformRows<Half>, TransformRows<float>, TransformLogRadii<Half>,
-                               TransformLogRadii<float>, ConvolveAngles, RestoreLogRadii>;
+using LineCatalog =
+    KernelList<TransformViews<Half>, TransformViews<float>, TransformColumns<Half>,
+               TransformColumns<float>, TransformRows<Half, Half>, TransformRows<Half, float>,
+               TransformRows<float, Half>, TransformRows<float, float>, TransformLogRadii<Half>,
+               TransformLogRadii<float>, ConvolveAngles, RestoreLogRadii>;
 
 }  // namespace halfturn
