@@ -146,3 +146,15 @@ std::int32_t halfturn_open(char const* backend, std::int32_t card, std::uint64_t
 }
 
 void halfturn_close(HalfturnDevice* device) { delete device; }
+
+std::int32_t halfturn_allocate(HalfturnDevice* device, std::uint64_t bytes,
+                               HalfturnMemory** memory) {
+  return halfturn::c::answer([&] {
+    *memory =
+        new HalfturnMemory{device->device->backend->allocate(bytes, halfturn::Memory::kPinned)};
+  });
+}
+
+void* halfturn_address(HalfturnMemory const* memory) { return memory->buffer.data(); }
+
+void halfturn_free_memory(HalfturnMemory* memory) { delete memory; }

@@ -37,6 +37,10 @@ FileJob job_of(char const* settings);
 
 }  // namespace halfturn::c
 
+struct HalfturnMemory {
+  halfturn::Buffer buffer;
+};
+
 struct HalfturnDevice {
   std::shared_ptr<halfturn::c::Device> device;
 };

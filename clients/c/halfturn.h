@@ -13,7 +13,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* Goes up with every change to this file that a caller must follow. */
-#define HALFTURN_ABI 1
+#define HALFTURN_ABI 2
 int32_t halfturn_abi(void);
 
 /* What the calls that can fail return. The numbers are gRPC's. */
@@ -63,6 +63,13 @@ typedef struct HalfturnDevice HalfturnDevice;
 int32_t halfturn_open(char const* backend, int32_t card, uint64_t memory_budget,
                       HalfturnDevice** device);
 void halfturn_close(HalfturnDevice* device);
+
+/* Host memory that a card fills several times as quickly as any other, but that is slow to get. It
+ * may outlive the device. */
+typedef struct HalfturnMemory HalfturnMemory;
+int32_t halfturn_allocate(HalfturnDevice* device, uint64_t bytes, HalfturnMemory** memory);
+void* halfturn_address(HalfturnMemory const* memory);
+void halfturn_free_memory(HalfturnMemory* memory);
 
 /* Changes a band of float32 in place, and has finished when it returns. Any result but 0 cancels.
  */

@@ -216,8 +216,9 @@ void Projector::backproject(ForeignArray const& views, ProjectorPart const& part
 FilteredViews Projector::filtered(ForeignArray const& views, std::span<Pose const> poses,
                                   ResolvedSettings const& resolved) {
   FilterSpec const& spec = resolved.filter;
+  constexpr std::size_t kFramesAtOnce = 16;
   if (frames_.size() == 0) {
-    frames_ = {*backend_, queue(), kMaxPassFrames * spec.raw.bytes()};
+    frames_ = {*backend_, queue(), kFramesAtOnce * spec.raw.bytes()};
     filtered_ = {*backend_, queue(), geometry_.poses().size() * spec.layout().bytes()};
   }
   if (poses.size() > geometry_.poses().size()) {
@@ -231,7 +232,7 @@ FilteredViews Projector::filtered(ForeignArray const& views, std::span<Pose cons
     angles.push_back(poses[i].angle_rad);
     slots.push_back(filtered_.data() + i * spec.layout().bytes());
     items.push_back({frames_.data() + items.size() * spec.raw.bytes(), slots.back(), poses[i]});
-    if (items.size() < kMaxPassFrames && i + 1 < std::ssize(poses)) continue;
+    if (items.size() < kFramesAtOnce && i + 1 < std::ssize(poses)) continue;
     Extent3 const some = view_shape(items.size());
     gather(queue(), views.part({{i + 1 - some.slices, 0, 0}, some}), DType::kFloat32, false,
            frames_.data());

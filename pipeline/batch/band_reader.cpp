@@ -23,9 +23,10 @@ BandReader::BandReader(Workbench& bench, ScanReader const& scan, std::vector<Ban
       batches_.push_back({request, first, std::min(most, frames - first)});
     }
   }
-  constexpr std::size_t kWorthThreads = std::size_t{8} << 20;
+  constexpr std::size_t kWorthThreads = std::size_t{2} << 20;
   if (pinned_ == nullptr || bytes <= kWorthThreads) return;
-  while (threads_.size() < std::min<std::size_t>(ring.threads, batches_.size())) {
+  while (threads_.size() <
+         std::min<std::size_t>({1UL * ring.threads, batches_.size(), bytes / kWorthThreads + 1})) {
     threads_.emplace_back([this](std::stop_token const& stop) { read_batches(stop); });
   }
 }

@@ -154,13 +154,17 @@ class Planner {
   }
 
   FilePlan with_band(int band, int lot_views) const {
-    if (band > kFullSlab) {  // As many bands, but with less overlap.
-      band = std::min(band, round_up(ceil_div(slices(), ceil_div(slices(), band)), kFullSlab));
+    // A card's kernel for cones takes twice as many slices at a time.
+    int const slab = !level() && backend_.info().discrete_memory && !is_solver(volume_.method)
+                         ? 2 * kFullSlab
+                         : kFullSlab;
+    if (band > slab) {  // As many bands, but with less overlap.
+      band = std::min(band, round_up(ceil_div(slices(), ceil_div(slices(), band)), slab));
     }
     FilePlan plan{.volume = volume_,
                   .filter = settings_.filter,
                   .bands = ceil_div(slices(), band),
-                  .slab_slices = std::min(band, kFullSlab),
+                  .slab_slices = std::min(band, slab),
                   .slices_a_band = band,
                   .lot_views = lot_views,
                   .held_views = views_};
@@ -197,9 +201,11 @@ class Planner {
     std::size_t const reference_bytes =
         FrameFormat{band.rows, band.columns, scan_.reference_dtype}.bytes();
     std::size_t const block_bytes = band.bytes() * scan_.block_frames;
+    // Even a small scan comes in a few parts, so that its reading and its filtering overlap.
+    std::size_t const wanted = std::clamp(views_ * band.bytes() / 4, kMiB, kSlotBytes);
     std::size_t const slot_bytes =
-        std::min({std::max<std::size_t>(kSlotBytes / block_bytes, 1) * block_bytes,
-                  kLargestSlotBytes, std::min(views_, limits_.slot_frames) * band.bytes()});
+        std::min({std::max<std::size_t>(wanted / block_bytes, 1) * block_bytes, kLargestSlotBytes,
+                  std::min(views_, limits_.slot_frames) * band.bytes()});
     return plan_ring(
         std::max(band.bytes(), reference_bytes), slot_bytes,
         std::min(compressed() ? kLargestRingBytes : kRingBytes, available_ / 32),

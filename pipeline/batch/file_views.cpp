@@ -30,6 +30,12 @@ class BandGatherer {
   /// Of one frame's bands, one below the other.
   FrameFormat const& format() const { return format_; }
 
+  bool is_small(std::span<int const> frames) const {
+    ScanInfo const& info = scan_.info();
+    return !info.on_device && info.block_frames == 1 && format_.rows == info.format.rows &&
+           frames.size() * format_.bytes() <= kSmallBytes;
+  }
+
   /// Calls `take(first, pixels)` for one run of `frames` after another, from `frames[first]` on.
   template <class Take>
   void read(std::span<int const> frames, Take const& take) const {
@@ -54,12 +60,6 @@ class BandGatherer {
     std::size_t end = 0;
     RowBand rows;
   };
-
-  bool is_small(std::span<int const> frames) const {
-    ScanInfo const& info = scan_.info();
-    return !info.on_device && info.block_frames == 1 && format_.rows == info.format.rows &&
-           frames.size() * format_.bytes() <= kSmallBytes;
-  }
 
   std::vector<Piece> pieces_of(std::span<int const> frames) const {
     ScanInfo const& info = scan_.info();
@@ -152,12 +152,14 @@ std::vector<FrameLook> look_at_frames(ScanReader const& scan, std::span<int cons
   bool const views = info.frames[frames.front()].type == FrameType::kProjection;
   BandGatherer const gatherer(scan, bands, views ? info.format.dtype : info.reference_dtype);
   FrameFormat const& format = gatherer.format();
-  gatherer.read(frames, [&](std::size_t first, std::span<std::byte const> pixels) {
-    constexpr std::size_t kWorthAThread = 1536;
-    std::size_t const count = pixels.size() / format.bytes();
-    in_parallel(ceil_div(count, kWorthAThread), kMostThreads, [&](std::size_t part) {
-      for (auto i = part * kWorthAThread; i < std::min(count, (part + 1) * kWorthAThread); ++i) {
-        looks[first + i] = look_at(&pixels[i * format.bytes()], format);
+  // A large scan's reads have threads of their own.
+  constexpr std::size_t kWorthAThread = 192;
+  std::size_t const share = gatherer.is_small(frames) ? kWorthAThread : frames.size();
+  in_parallel(ceil_div(frames.size(), share), 4, [&](std::size_t part) {
+    auto const some = frames.subspan(part * share, std::min(share, frames.size() - part * share));
+    gatherer.read(some, [&](std::size_t first, std::span<std::byte const> pixels) {
+      for (std::size_t i = 0; i < pixels.size() / format.bytes(); ++i) {
+        looks[part * share + first + i] = look_at(&pixels[i * format.bytes()], format);
       }
     });
   });

@@ -16,7 +16,7 @@ class Workbench {
 
   /// The backend must outlive it.
   explicit Workbench(Backend& backend)
-      : backend_(backend), queue_(backend.make_queue(Priority::kBackground)) {}
+      : backend_(backend), queue_(backend.make_queue(Priority::kUrgent)) {}
 
   Backend& backend() const { return backend_; }
   Queue& queue() const { return *queue_; }

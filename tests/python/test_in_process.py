@@ -33,6 +33,21 @@ def test_it_gives_the_true_volume_and_says_what_from(scan, truth):
     assert made.settings["fbp_filter"] == "shepp"
 
 
+def test_a_result_or_a_view_of_it_outlasts_later_calls(scan, truth):
+    def made(row):
+        return reconstruct(scan, rotation_axis=63.5, fbp_filter=None, start_row=row, end_row=16)
+
+    kept = {row: made(row)[0, 5:] for row in (15, 9, 3)}
+    for row in (12, 6, 0):
+        made(row)[:] = 0
+        del kept[row + 3]
+        kept[row] = made(row)[0, 5:]
+        made(1)[:] = 0
+        if row == 6:
+            halfturn.release_memory()
+        assert all(error(part, truth[at, 5:]) < 2e-3 for at, part in kept.items())
+
+
 def test_coefficients_may_be_numbers_or_a_file(scan, daemon, tmp_path):
     numbers = [60, 7.5, 1, 0, -4e-6]
     text = "xcenter = 60\nycenter = 7.5\nfactor0 = 1\nfactor1 = 0\nfactor2 = -4e-6\n"

@@ -32,6 +32,20 @@ void for_each_pixel(RunPixels const& pixels, Work const& work) {
   }
 }
 
+template <class Raw>
+void transpose(std::array<std::array<Raw, kRunLength>, FrameLook::kRuns> const& raw,
+               RunPixels& pixels, std::span<LookRun> runs) {
+  std::array<int, FrameLook::kRuns> saturated{};
+  for (int run = 0; run < FrameLook::kRuns; ++run) {
+    for (int i = 0; i < kRunLength; ++i) {
+      Raw const value = raw[run][i];
+      pixels[i][run] = static_cast<float>(value) + (is_measurement(value, true) ? 0 : kNone);
+      if constexpr (std::is_same_v<Raw, std::uint16_t>) saturated[run] += value == kSaturated;
+    }
+  }
+  for (int run = 0; run < FrameLook::kRuns; ++run) runs[run].saturated = saturated[run];
+}
+
 void sum_up(RunPixels const& pixels, std::span<LookRun> runs) {
   OfRuns brightest;
   brightest.fill(std::numeric_limits<float>::lowest());
@@ -106,18 +120,7 @@ std::vector<LookRun> runs_in(std::byte const* band, int first_row, int rows,
                            : std::memcpy(&raw[count], first, length * sizeof(Raw));
       ++count;
     }
-    call_wide([&] {
-      std::array<int, FrameLook::kRuns> saturated{};
-      for (int run = 0; run < FrameLook::kRuns; ++run) {
-        for (int i = 0; i < kRunLength; ++i) {
-          Raw const value = raw[run][i];
-          pixels[i][run] = static_cast<float>(value) + (is_measurement(value, true) ? 0 : kNone);
-          if constexpr (std::is_same_v<Raw, std::uint16_t>)
-            saturated[run] += value == kSaturated ? 1 : 0;
-        }
-      }
-      for (std::size_t run = 0; run < count; ++run) runs[run].saturated = saturated[run];
-    });
+    call_wide([&] { transpose(raw, pixels, runs); });
   });
   for (int i = length; i < kRunLength; ++i) pixels[i].fill(kNone);
   runs.resize(count);

@@ -8,7 +8,7 @@
 namespace halfturn {
 
 /// How many frames one launch of the filtering kernels takes.
-inline constexpr int kMaxPassFrames = 16;
+inline constexpr int kMaxPassFrames = 64;
 
 /// Crop, flat-field correction, binning and minus log. Over `{frames, rows, columns}` of the
 /// result.

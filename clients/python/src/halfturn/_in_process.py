@@ -75,15 +75,19 @@ def reconstruct_here(
     job = jobs.pop()
     with reporting(progress, "volume") as report:
         about = json.loads(native.halfturn_describe_job(job))
-        volume = kind.empty(tuple(about["shape"]), about["dtype"])
+        shape = tuple(about["shape"])
+        brief = brief and math.prod(shape) <= _FEW_PIXELS
+        if brief and kind.name == "numpy" and memory_budget is None:
+            volume = device_for(None, backend).quick_array(shape, about["dtype"])
+        else:
+            volume = kind.empty(shape, about["dtype"])
         output = foreign(volume, "the volume")
 
         def run() -> None:
             check(native.halfturn_run(job, output.at(), stream))
 
-        direct = about["attributes"]["method"] in ("fourierrec", "linerec")
         try:
-            if brief and direct and math.prod(about["shape"]) <= _FEW_PIXELS:
+            if brief and about["attributes"]["method"] in ("fourierrec", "linerec"):
                 run()
             else:
                 interruptibly(

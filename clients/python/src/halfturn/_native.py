@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import json
+import math
 import os
 import threading
 import weakref
@@ -19,7 +20,7 @@ from .settings import SettingValue, coefficients
 
 Backend = Literal["auto", "cuda", "cpu"]
 
-_ABI = 1
+_ABI = 2
 _LOOK_SECONDS = 0.1
 
 
@@ -75,6 +76,9 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "error": (c_char_p,),
     "open": (_STATUS, c_char_p, c_int32, c_uint64, _MADE),
     "close": (None, c_void_p),
+    "allocate": (_STATUS, c_void_p, c_uint64, _MADE),
+    "address": (c_void_p, c_void_p),
+    "free_memory": (None, c_void_p),
     "prepare": (_STATUS, c_void_p, POINTER(CScan), c_size_t, _MADE),
     "describe_job": (c_char_p, c_void_p),
     "run": (_STATUS, c_void_p, POINTER(CArray), c_size_t),
@@ -141,12 +145,31 @@ class Handle:
         freeing.atexit = False
 
 
-@functools.lru_cache(maxsize=16)
-def _device(backend: str, card: int, memory_budget: int) -> Handle:
-    return Handle("halfturn_open", "halfturn_close", backend.encode(), card, memory_budget)
+class Device(Handle):
+    def __init__(self, backend: str, card: int, memory_budget: int) -> None:
+        super().__init__("halfturn_open", "halfturn_close", backend.encode(), card, memory_budget)
+        # A loop still holds one result while the next is made.
+        self._spare: list[tuple[int, Handle | None]] = [(0, None), (0, None)]
+
+    def quick_array(self, shape: tuple[int, ...], dtype: str) -> Any:
+        """One that a card fills quickly, unless the caller still has the last two of those."""
+        try:
+            room, memory = self._spare.pop()
+        except IndexError:
+            return np.empty(shape, dtype)
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if room < size:
+            room, memory = size, Handle("halfturn_allocate", "halfturn_free_memory", self, size)
+        owner = (ctypes.c_byte * size).from_address(library().halfturn_address(memory))
+        returning: Any = weakref.finalize(owner, self._spare.append, (room, memory))
+        returning.atexit = False
+        return np.ndarray(shape, dtype, owner)
 
 
-def device_for(card: int | None, backend: Backend, memory_budget: int | None = None) -> Handle:
+_device = functools.lru_cache(maxsize=16)(Device)
+
+
+def device_for(card: int | None, backend: Backend, memory_budget: int | None = None) -> Device:
     """`card` is that of the caller's arrays, or None where they are on the host."""
     if backend not in ("auto", "cuda", "cpu"):
         raise InvalidArgumentError(f"backend must be auto, cuda or cpu, not {backend!r}")
