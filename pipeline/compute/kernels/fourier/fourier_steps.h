@@ -14,6 +14,16 @@
 
 namespace halfturn {
 
+/// Keeps a GPU's compiler from working an address out again, from its parts, for each use.
+template <class T>
+HALFTURN_HD T* settled(T* address) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+#endif
+  return address;
+}
+
 struct SpectrumPose {
   void const* pixels;
   double shift;  ///< The column on which the slice's middle pixel falls, over the line's length.
@@ -70,7 +80,10 @@ struct SliceEdge {
   HALFTURN_HD int pixel(int cell) const {
     return cell + pixels / 2 - (cell + pixels / 2 < cells ? 0 : cells);
   }
-  HALFTURN_HD bool has(int cell) const { return pixel(cell) < pixels; }
+  HALFTURN_HD bool has(int cell) const {
+    return static_cast<unsigned>(cell - (pixels - pixels / 2)) >=
+           static_cast<unsigned>(cells - pixels);
+  }
   HALFTURN_HD int cell(int pixel) const {
     return pixel - pixels / 2 + (pixel < pixels / 2 ? cells : 0);
   }
@@ -106,10 +119,14 @@ struct HalfwayRows {
     }
   }
 
-  /// The four lines of a row of the slices, in the column that begins at `top`.
-  HALFTURN_HD static Value* in(LineGrids const& grids, Complex* top, unsigned row) {
-    return reinterpret_cast<Value*>(top + grids.down(row / kBandRows * LineGrids::kBandRows)) +
-           row % kBandRows * kGroupLines;
+  /// A row's place in the column that begins at `top`, from which a line counts on.
+  HALFTURN_HD static Value* in(LineGrids const& grids, Value* top, unsigned row) {
+    return top +
+           std::size_t{row / kBandRows * kBandRows * grids.columns + row % kBandRows} * kGroupLines;
+  }
+
+  HALFTURN_HD static Value* top(LineGrids const& grids, int grid, int column) {
+    return reinterpret_cast<Value*>(grids.cell({grid, 0, column}));
   }
 };
 
@@ -123,19 +140,25 @@ struct TransformColumns {
   SliceEdge rows;
 
   HALFTURN_HD LinePair load(Index3 at, int pair) const {
-    return is_spread_to(at.column, at.row, grids.rows)
-               ? grids.pair({at.slice, at.column, at.row}, pair)
-               : LinePair{};
+    // Reading the top cell for nothing is quicker than a branch round each load.
+    bool const spread = is_spread_to(at.column, at.row, grids.rows);
+    auto const* const top =
+        reinterpret_cast<Complex const*>(settled(&grids.pair({at.slice, 0, at.row}, pair)));
+    LinePair const cell =
+        *reinterpret_cast<LinePair const*>(top + grids.down(spread ? at.column : 0));
+    return {{spread ? cell.first.re : 0, spread ? cell.first.im : 0},
+            {spread ? cell.second.re : 0, spread ? cell.second.im : 0}};
   }
 
   HALFTURN_HD static NoFactor factor(Index3 /*at*/) { return {}; }
 
   HALFTURN_HD auto output(Index3 at, int line) const {
-    return
-        [this, line, top = grids.cell({at.slice, 0, at.row})](int cell, Complex value, NoFactor) {
-          if (rows.has(cell))
-            HalfwayRows<T>::in(grids, top, rows.pixel(cell))[line] = HalfwayRows<T>::of(value);
-        };
+    using Rows = HalfwayRows<T>;
+    return [this, top = settled(Rows::top(grids, at.slice, at.row) + line)](int row, Complex value,
+                                                                            NoFactor) {
+      auto const kept = Rows::of(value);
+      if (rows.has(row)) *Rows::in(grids, top, row) = kept;
+    };
   }
 };
 
@@ -157,31 +180,34 @@ struct TransformRows {
   HALFTURN_HD SliceEdge columns() const { return {shape.columns, grids.columns}; }
 
   HALFTURN_HD auto load(Index3 at, int pair) const {
-    auto const* const cell =
-        HalfwayRows<T>::in(grids, grids.cell({at.slice, 0, at.column}), at.row);
-    return reinterpret_cast<typename HalfwayRows<T>::Pair const*>(cell)[pair];
+    using Rows = HalfwayRows<T>;
+    auto const* const first = Rows::in(grids, Rows::top(grids, at.slice, 0), rows().cell(at.row));
+    return reinterpret_cast<typename Rows::Pair const*>(
+        settled(first + 2 * pair))[2U * Rows::kBandRows * at.column];
   }
 
   HALFTURN_HD float factor(Index3 at) const {
     int const column = columns().pixel(at.column);
-    if (column >= shape.columns || !mask.contains(at.row, column)) return 0;
-    return scale * gains[rows().from_middle(at.row)] * gains[columns().from_middle(column)];
+    // With no branch, what belongs to the row is found once for all its cells.
+    int const last = shape.columns - 1;
+    float const gain = scale * gains[rows().from_middle(at.row)] *
+                       gains[columns().from_middle(column < last ? column : last)];
+    return mask.contains(at.row, column) ? gain : 0;
   }
 
   HALFTURN_HD auto output(Index3 at, int line) const {
     int const slice = at.slice * kGroupRows + 2 * line;
-    auto const row_of = [&](int of) {
-      return of < shape.slices ? voxels + shape.offset({of, at.row, 0}) : nullptr;
+    Voxel* const even = settled(voxels + shape.offset({slice, at.row, 0}));
+    Voxel* const odd = settled(even + shape.offset({1, 0, 0}));
+    unsigned const even_width = slice < shape.slices ? shape.columns : 0;
+    unsigned const odd_width = slice + 1 < shape.slices ? shape.columns : 0;
+    return [=, this](int cell, Complex value, float gain) {
+      unsigned const column = columns().pixel(cell);
+      // Adding 0 leaves no negative zeros outside the mask.
+      auto const both = stored<Voxel>({fmaf(value.re, gain, 0), fmaf(value.im, gain, 0)});
+      if (column < even_width) even[column] = both.re;
+      if (column < odd_width) odd[column] = both.im;
     };
-    return
-        [this, even = row_of(slice), odd = row_of(slice + 1)](int cell, Complex value, float gain) {
-          int const column = columns().pixel(cell);
-          // Adding 0 leaves no negative zeros outside the mask.
-          Voxel const first = from_float<Voxel>(fmaf(value.re, gain, 0));
-          Voxel const second = from_float<Voxel>(fmaf(value.im, gain, 0));
-          if (column < shape.columns && even != nullptr) even[column] = first;
-          if (column < shape.columns && odd != nullptr) odd[column] = second;
-        };
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
@@ -36,16 +37,15 @@ HALFTURN_HD inline float spread_weight(float distance) {
 inline constexpr int kTileCells = 4;  ///< Along each edge.
 
 /// Whether samples can reach the tile that holds a cell of a grid of `size`. Spreading leaves the
-/// other tiles, a fifth of all, unwritten.
+/// other tiles, a fifth of all, unwritten. A grid is under 65,000 cells across.
 HALFTURN_HD inline bool is_spread_to(int row, int column, int size) {
   // Twice the distance of the tile's centre from the origin.
   auto const twice = [&](int cell) {
     auto const distance = static_cast<unsigned>(2 * (cell & -kTileCells) + kTileCells - 1);
-    return distance < 2U * size - distance ? distance : 2U * size - distance;
+    return std::min(distance, 2U * size - distance);
   };
   unsigned const limit = size + 13;  // Twice a tile's reach along its diagonal, more.
-  return std::uint64_t{twice(row)} * twice(row) <=
-         std::uint64_t{limit} * limit - std::uint64_t{twice(column)} * twice(column);
+  return twice(row) * twice(row) <= limit * limit - twice(column) * twice(column);
 }
 
 /// Sample `k` of a line lies at `k * (x, y)` cells.
