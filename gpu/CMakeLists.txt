@@ -6,11 +6,11 @@ if(CMAKE_VERSION VERSION_LESS 3.25.2) # Which does not know the flag.
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.cu)
-list(FILTER sources EXCLUDE REGEX "hopper_stack\\.cu$")
+list(FILTER sources EXCLUDE REGEX "/hopper_[a-z]+\\.cu$")
 add_library(halfturn_cuda MODULE ${sources} $<TARGET_OBJECTS:halfturn_cuda_hopper>)
 
 # Warpgroup matrix instructions exist on sm_90a alone.
-add_library(halfturn_cuda_hopper OBJECT kernels/hopper_stack.cu)
+add_library(halfturn_cuda_hopper OBJECT kernels/hopper_cone.cu kernels/hopper_stack.cu)
 set_target_properties(halfturn_cuda_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
 target_compile_options(halfturn_cuda_hopper PRIVATE -gencode=arch=compute_90a,code=sm_90a)
 

@@ -19,7 +19,7 @@ BackendSpeeds speeds_of(Card const& card) {
   double const cycles = card.multiprocessors * (card.clock_hz > 0 ? card.clock_hz : 1.98e9);
   double const arithmetic = cycles / (132 * 1.98e9);
   double const memory = card.memory_bytes_per_s > 0 ? card.memory_bytes_per_s / 3.35e12 : 1;
-  constexpr std::array kFloat16{3e12, 13.5e12, 17.5e12};  // By `TensorCores`.
+  constexpr std::array kFloat16{3e12, 13.5e12, 22.5e12};  // By `TensorCores`.
   double float16 = arithmetic * kFloat16.at(static_cast<std::size_t>(card.tensor_cores));
   // Outside the data centre's chips, a multiprocessor may add only 256 products a cycle in float32,
   // and an update takes 8.

@@ -13,6 +13,7 @@
 #include "pipeline/compute/line_transforms.h"
 #include "pipeline/compute/lowering.h"
 #include "pipeline/compute/projection.h"
+#include "pipeline/compute/ray_bundles.h"
 #include "pipeline/core/error.h"
 
 namespace halfturn::gpu {
@@ -130,7 +131,11 @@ class CudaQueue final : public Queue {
   void backproject(Backprojection const& work) override {
     if (is_level(work)) {
       lower(work, rays_, [&](Form form, Target const& target, std::span<Ray const> rays) {
-        launch_form(form, ray_launch(target, rays), rays);
+        if (form == Form::kStack && suits_tensor_cores(target, rays)) {
+          launch_on_tensor_cores(target, rays);
+        } else {
+          launch_form(form, ray_launch(target, rays), rays);
+        }
       });
     } else {
       lower_general(work, general_rays_,
@@ -265,7 +270,9 @@ class CudaQueue final : public Queue {
     GeneralLaunch const launch{stream(), target, upload(rays), static_cast<int>(rays.size()),
                                is_upright(rays)};
     if (!target.nearest) {
-      launch_general(launch);
+      bool const done = device_->card.tensor_cores == TensorCores::kWarpgroup &&
+                        launch.count <= kMaxTensorViews && try_hopper_cone(launch, rays);
+      if (!done) launch_general(launch);
       return;
     }
     with_storage_type(target.layout.precision, [&]<class T>(T) {
@@ -275,25 +282,25 @@ class CudaQueue final : public Queue {
   }
 
   void launch_form(Form form, RayLaunch const& launch, std::span<Ray const> rays) {
-    Target const& target = launch.target;
     if (form == Form::kLevel) {
       launch_level(launch, reserve_table(repacked_, level_scratch_bytes(launch)));
     } else if (form == Form::kTilted) {
       launch_tilted(launch, widest_span(rays, kTiltedEdge, kTiltedEdge));
-    } else if (device_->card.tensor_cores != TensorCores::kNone &&
-               suits_tensor_cores(target, rays)) {
-      launch_on_tensor_cores(launch);
     } else {
       launch_stack(launch, widest_span(rays, 1, 2), device_->blocks);
     }
   }
 
-  void launch_on_tensor_cores(RayLaunch part) const {
-    auto* const launch = device_->card.tensor_cores == TensorCores::kWarp ? launch_tensor_stack
-                                                                          : launch_hopper_stack;
+  void launch_on_tensor_cores(Target const& target, std::span<Ray const> rays) {
+    std::vector<Ray> bundles;
+    if (device_->card.tensor_cores == TensorCores::kWarpgroup) bundles = in_bundles(rays);
+    // Bundles that are mostly filling are slower than single views.
+    bool const bundled = !bundles.empty() && bundles.size() <= 3 * rays.size();
+    void const* const lowest = std::ranges::min(rays, std::less{}, &Ray::pixels).pixels;
+    RayLaunch part = ray_launch(target, bundled ? bundles : rays);
     for (int left = part.count; left > 0; left -= part.count) {
       part.count = std::min(left, kMaxTensorViews);
-      launch(part);
+      bundled ? launch_hopper_stack(part, lowest) : launch_tensor_stack(part);
       part.rays += part.count;
       part.target.accumulate = true;
     }
@@ -304,8 +311,9 @@ class CudaQueue final : public Queue {
     return !target.footprints || std::abs(ray.weight - 1) < 1e-6;
   }
 
-  static bool suits_tensor_cores(Target const& target, std::span<Ray const> rays) {
-    return !rays.empty() && target.layout.precision == DType::kFloat16 && !target.nearest &&
+  bool suits_tensor_cores(Target const& target, std::span<Ray const> rays) const {
+    return device_->card.tensor_cores != TensorCores::kNone && !rays.empty() &&
+           target.layout.precision == DType::kFloat16 && !target.nearest &&
            target.shape.rows >= 4 && std::ranges::all_of(rays, [&](Ray const& ray) {
              auto const [origin, per_row, per_column] = ray.column;
              return per_row * per_row + per_column * per_column < 1 + 1e-6 &&

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cuda.h>
+
 #include <cstdint>
 
 #include "gpu/kernels/matrix.cuh"
 
-// The sm_90a instructions that hopper_stack.cu uses.
+// The sm_90a instructions that hopper_stack.cu and hopper_cone.cu use.
 
 namespace halfturn::gpu {
 
@@ -39,12 +41,13 @@ class Barrier {
     }
   }
 
-  /// Copies from global to shared memory, and counts the bytes on this barrier when they are there.
-  __device__ void copy(void* to, void const* from, unsigned bytes) {
+  /// Copies a box of a tensor to shared memory, with zeros for what lies outside the tensor, and
+  /// counts the bytes on this barrier when they are there.
+  __device__ void copy(void* to, CUtensorMap const& tensor, int4 corner) {
     asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
-            "r"(shared_address(to)),
-        "l"(from), "r"(bytes), "r"(address())
+        "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], "
+        "[%1, {%2, %3, %4, %5}], [%6];" ::"r"(shared_address(to)),
+        "l"(&tensor), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(corner.w), "r"(address())
         : "memory");
   }
 
@@ -54,6 +57,12 @@ class Barrier {
   std::uint64_t state_;
 };
 
+/// Waits until so many threads have come to the barrier of that number. `__syncthreads` has 0.
+template <int kNumber, int kThreads>
+__device__ void meet() {
+  asm volatile("bar.sync %0, %1;" ::"n"(kNumber), "n"(kThreads) : "memory");
+}
+
 /// Lets bulk copies and warpgroup products see this thread's ordinary stores to shared memory.
 __device__ inline void publish_stores() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -62,32 +71,34 @@ __device__ inline void publish_stores() {
 /// A warpgroup's share of a 64 by 64 matrix: as `multiply_add`'s sums, for each 8 columns in turn.
 using WideSums = std::array<float, 32>;
 
-/// The two halves of a descriptor of a 16 by 64 matrix in shared memory whose rows are 16-byte
-/// pieces of 8 columns, one after another. `stride` bytes separate each 8 columns from the next.
-__device__ inline unsigned matrix_start(void const* first_row) {
-  return (shared_address(first_row) & 0x3FFFFU) >> 4 | (128U >> 4) << 16;
+/// A 32 by 64 matrix in shared memory, in blocks of 8 by 8 whose rows are 16 bytes apart. The first
+/// is at `start`, and the others at those distances in each direction. All count 16 bytes.
+__device__ inline std::uint64_t matrix_at(unsigned start, unsigned down, unsigned across) {
+  return std::uint64_t{across} << 32 | (start + (down << 16));
 }
-
-constexpr unsigned matrix_stride(unsigned stride) { return stride >> 4; }
 
 /// Comes between changes to the registers of `start_product` and its call.
 __device__ inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
-/// Starts `sums += a b`. Each of the four warps gives 16 rows of `a`.
-__device__ __forceinline__ void start_product(WideSums& sums, FragmentA const& a, unsigned start,
-                                              unsigned stride) {
+/// Starts `sums += a b`. Each of the four warps gives 16 rows of `a`, with only two of every four
+/// columns: lane `4 g + t` has those of the fours `t` and `t + 4`. Each four bits of `choices` say
+/// which two they are. Lanes `4 g + 2 kGivers` and the next give them, for 16 columns each: first
+/// for row `g`, and then for row `g + 8`.
+template <int kGivers>
+__device__ __forceinline__ void start_product(WideSums& sums, FragmentA const& a, unsigned choices,
+                                              std::uint64_t b) {
   asm volatile(
-      "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 "
+      "wgmma.mma_async.sp.sync.aligned.m64n64k32.f32.f16.f16 "
       "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
       "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, "
-      "{%32, %33, %34, %35}, %36, 1, 1, 1, 1;"
+      "{%32, %33, %34, %35}, %36, %37, %38, 1, 1, 1, 1;"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]), "+f"(sums[4]), "+f"(sums[5]),
         "+f"(sums[6]), "+f"(sums[7]), "+f"(sums[8]), "+f"(sums[9]), "+f"(sums[10]), "+f"(sums[11]),
         "+f"(sums[12]), "+f"(sums[13]), "+f"(sums[14]), "+f"(sums[15]), "+f"(sums[16]),
         "+f"(sums[17]), "+f"(sums[18]), "+f"(sums[19]), "+f"(sums[20]), "+f"(sums[21]),
         "+f"(sums[22]), "+f"(sums[23]), "+f"(sums[24]), "+f"(sums[25]), "+f"(sums[26]),
         "+f"(sums[27]), "+f"(sums[28]), "+f"(sums[29]), "+f"(sums[30]), "+f"(sums[31])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(std::uint64_t{stride} << 32 | start));
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(choices), "n"(kGivers));
 }
 
 /// Makes a group of the products that were started since the last.
@@ -95,8 +106,17 @@ __device__ inline void group_products() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-__device__ inline void finish_products() {
-  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+/// Waits for all groups but the last `kLeft`.
+template <int kLeft>
+__device__ void finish_products() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kLeft) : "memory");
+}
+
+/// A byte of ones for each of the four halves whose top bit is set, and of zeros for the others.
+__device__ inline unsigned top_bits(unsigned first, unsigned second) {
+  unsigned bytes = 0;
+  asm("prmt.b32 %0, %1, %2, 0xFDB9;" : "=r"(bytes) : "r"(first), "r"(second));
+  return bytes;
 }
 
 /// Keeps the compiler from moving a use of `value` to before this point, or a change to after it.

@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <functional>
+#include <span>
 #include <typeindex>
 
 #include "pipeline/compute/kernels/projecting.h"
@@ -57,7 +58,8 @@ void launch_stack(RayLaunch const& launch, double pitch, BlockShapes const& shap
 /// A stack from float16 views, interpolated linearly, with voxels no larger than the views' pixels.
 /// With footprints, every ray's weight must be 1.
 void launch_tensor_stack(RayLaunch const& launch);
-void launch_hopper_stack(RayLaunch const& launch);
+/// The same on Hopper, from rays that are `in_bundles`.
+void launch_hopper_stack(RayLaunch const& launch, void const* lowest_view);
 
 std::size_t level_scratch_bytes(RayLaunch const& launch);
 void launch_level(RayLaunch const& launch, void* scratch);
@@ -77,6 +79,10 @@ struct GeneralLaunch {
 
 /// Any rays, interpolated linearly, on any card.
 void launch_general(GeneralLaunch const& launch);
+
+/// The same on Hopper's tensor cores, for thick volumes from upright cones that are not too wide.
+/// Returns false, with nothing done, for others. `rays` is the host's copy.
+bool try_hopper_cone(GeneralLaunch const& launch, std::span<GeneralRay const> rays);
 
 /// The transpose of a stack, from float16 voxels that are no smaller than the views' pixels.
 std::size_t tensor_projection_bytes(Extent3 shape);

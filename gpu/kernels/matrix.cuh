@@ -26,6 +26,15 @@ __device__ inline void multiply_add(std::array<float, 4>& sums, FragmentA const&
 #endif
 }
 
+/// The same with only the first 8 columns of `a` and rows of `b`.
+__device__ inline void multiply_add(std::array<float, 4>& sums, unsigned a0, unsigned a1,
+                                    unsigned b) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+      "{%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a0), "r"(a1), "r"(b));
+}
+
 __device__ inline unsigned bits_of(__half2 const& pair) {
   return reinterpret_cast<unsigned const&>(pair);
 }

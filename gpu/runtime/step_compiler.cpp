@@ -1,18 +1,14 @@
 #include "gpu/runtime/step_compiler.h"
 
-#include <cuda.h>
-#include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <array>
 #include <memory>
 
 #include "gpu/runtime/check.h"
+#include "gpu/runtime/driver.h"
 #include "pipeline/core/error.h"
 #include "pipeline/core/extent.h"
-
-// NVRTC is large, and the driver may be absent, so neither is linked.
-#define HALFTURN_FROM(library, name) (reinterpret_cast<decltype(name)*>(dlsym((library)(), #name)))
 
 namespace halfturn::gpu {
 namespace {
@@ -35,27 +31,9 @@ extern "C" __global__ void halfturn_step(halfturn::PixelPlanes const planes) {
 }
 )source";
 
-void* open_library(std::string const& name) {
-  void* const library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) fail(ErrorCode::kUnavailable, "a step needs {}: {}", name, dlerror());
-  return library;
-}
-
 void* nvrtc() {
   static void* const library = open_library(fmt::format("libnvrtc.so.{}", CUDART_VERSION / 1000));
   return library;
-}
-
-void* driver() {
-  static void* const library = open_library("libcuda.so.1");
-  return library;
-}
-
-void require(CUresult status, char const* doing) {
-  if (status == CUDA_SUCCESS) return;
-  char const* text = "an unknown error";
-  HALFTURN_FROM(driver, cuGetErrorString)(status, &text);
-  fail(ErrorCode::kDevice, "the GPU failed while {}: {}", doing, text);
 }
 
 }  // namespace
@@ -96,19 +74,19 @@ void const* CompiledSteps::find(Card const& card, std::string const& source) {
   check(cudaSetDevice(card.index), "choosing the card");  // Makes its context current.
   CUmodule module = nullptr;
   CUfunction function = nullptr;
-  require(HALFTURN_FROM(driver, cuModuleLoadData)(&module, code.data()), "loading a step");
-  require(HALFTURN_FROM(driver, cuModuleGetFunction)(&function, module, "halfturn_step"),
-          "loading a step");
+  check(HALFTURN_FROM(driver, cuModuleLoadData)(&module, code.data()), "loading a step");
+  check(HALFTURN_FROM(driver, cuModuleGetFunction)(&function, module, "halfturn_step"),
+        "loading a step");
   return entry = function;
 }
 
 void CompiledSteps::launch(cudaStream_t stream, void const* compiled, PixelPlanes planes) {
   static auto* const launch_kernel = HALFTURN_FROM(driver, cuLaunchKernel);
   std::array<void*, 1> arguments{&planes};
-  require(launch_kernel(static_cast<CUfunction>(const_cast<void*>(compiled)),
-                        planes.views * planes.rows, ceil_div(planes.columns, kThreads), 1, kThreads,
-                        1, 1, 0, stream, arguments.data(), nullptr),
-          "launching a step");
+  check(launch_kernel(static_cast<CUfunction>(const_cast<void*>(compiled)),
+                      planes.views * planes.rows, ceil_div(planes.columns, kThreads), 1, kThreads,
+                      1, 1, 0, stream, arguments.data(), nullptr),
+        "launching a step");
 }
 
 }  // namespace halfturn::gpu

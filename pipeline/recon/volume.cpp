@@ -42,7 +42,7 @@ ViewLayout layout_of(Sampling const& sampling, DType precision) {
   return {sampling.rows, sampling.columns, precision};
 }
 
-double direct_seconds_per_slice(BackendSpeeds const& speeds, VolumePlan const& plan,
+double direct_seconds_per_slice(BackendInfo const& backend, VolumePlan const& plan,
                                 Beam const& beam) {
   double const radius = mask_radius(beam, plan.spec.options) / plan.sampling.factor;
   double const pixels =
@@ -50,7 +50,10 @@ double direct_seconds_per_slice(BackendSpeeds const& speeds, VolumePlan const& p
                std::numbers::pi * radius * radius);
   bool const fast_path = plan.precision == DType::kFloat16 &&
                          plan.spec.options.interpolation == Interpolation::kLinear;
-  return pixels * plan.max_views / (fast_path ? speeds.direct_float16 : speeds.direct_float32);
+  // Starting and storing a tile takes tensor cores as long as so many views do.
+  int const views = plan.max_views + (fast_path && backend.discrete_memory ? 32 : 0);
+  return pixels * views /
+         (fast_path ? backend.speeds.direct_float16 : backend.speeds.direct_float32);
 }
 
 double fourier_seconds_per_slice(BackendSpeeds const& speeds, FourierSizes const& sizes) {
@@ -63,11 +66,13 @@ double fourier_seconds_per_slice(BackendSpeeds const& speeds, FourierSizes const
 VolumePlan oblique_plan(Backend const& backend, VolumePlan plan, Beam const& beam) {
   require_method_for_oblique_rays(plan.spec.method, beam.geometry);
   BackendSpeeds const& speeds = backend.info().speeds;
-  constexpr int kSlab = 32;
-  double const slab_seconds = 1.0 * kSlab * plan.grid.shape.rows * plan.grid.shape.columns *
+  int const slab = backend.info().discrete_memory && plan.precision == DType::kFloat16
+                       ? 128
+                       : 32;  // What a block of the kernel takes.
+  double const slab_seconds = 1.0 * slab * plan.grid.shape.rows * plan.grid.shape.columns *
                               std::max(plan.max_views, 1) * 2 / speeds.direct_float32;
   plan.step_slices = static_cast<int>(std::min<double>(
-      plan.grid.shape.slices, kSlab * std::max(1.0, std::floor(kStepSeconds / slab_seconds))));
+      plan.grid.shape.slices, slab * std::max(1.0, std::floor(kStepSeconds / slab_seconds))));
   if (int const factor = plan.spec.bin_factor; factor > 1) {
     plan.preview_view_bytes = coarse_view_bytes(layout_of(beam.sampling, plan.precision), factor);
   }
@@ -121,7 +126,7 @@ VolumePlan plan_floats(Backend const& backend, Beam const& beam, DType precision
   }
 
   FourierSizes const sizes = fourier_sizes(backend, plan);
-  double const direct = direct_seconds_per_slice(backend.info().speeds, plan, beam);
+  double const direct = direct_seconds_per_slice(backend.info(), plan, beam);
   double const fourier = fourier_seconds_per_slice(backend.info().speeds, sizes);
   bool const worth_it =
       fourier * kFourierMustWinBy<direct&& static_cast<double>(plan.grid.shape.count()) * max_views>

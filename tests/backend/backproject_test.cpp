@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "pipeline/compute/ray_bundles.h"
 #include "pipeline/core/error.h"
 #include "pipeline/recon/direct/direct.h"
 #include "tests/backend/kernel_fixture.h"
@@ -38,6 +39,41 @@ TEST_P(Backproject, BoxesThatReachPastTheViews) {
   for (Box const box : {Box{{13, 7, 11}, {5, 9, 30}}, Box{{-70, 20, 20}, {220, 6, 9}},
                         Box{{70, 25, 0}, {2, 2, 53}}}) {
     EXPECT_LT(error_on(window, volume.part(box)), limit()) << box.first.slice;
+  }
+}
+
+// Hopper adds views four at a time where enough of them look almost the same way.
+TEST_P(Backproject, ViewsThatLieCloseTogether) {
+  for (int const views : {90, 401}) {
+    NoiseWindow window = uneven_window(kBeam, views);
+    Grid const volume = kBeam.volume_grid(53);
+    EXPECT_LT(error_on(window, kBeam.volume_grid(104), {.circle_mask = false}, DType::kFloat32, 97),
+              limit());
+    EXPECT_LT(error_on(window, volume.part(Box{{-70, 20, 20}, {220, 6, 9}})), limit());
+    for (int i = 0; i < views; i += 3) window.input().views[i].weight_rad *= -1;
+    EXPECT_LT(error_on(window, volume, kOptions, DType::kFloat16, 23), 1e-3);
+  }
+}
+
+TEST(RayBundles, HoldEachRayOnceBesideOthersThatLookItsWay) {
+  for (auto const& [views, places] : {std::pair{128, 128}, {87, 88}, {60, 80}, {5, 20}}) {
+    std::vector<Ray> rays;
+    for (int i = 0; i < views; ++i) {
+      double const angle = std::numbers::pi * (i * 7 % views) / views;
+      rays.push_back({&kBeam, {1.0 * i, std::sin(angle), std::cos(angle)}, 1, 1});
+    }
+    std::vector<Ray> const bundles = in_bundles(rays);
+    EXPECT_EQ(bundles.size(), places);
+    std::vector<float> weights(views);
+    for (std::size_t i = 0; i < bundles.size(); ++i) {
+      Affine const& own = bundles[i].column;
+      Affine const& first = bundles[i / kBundleViews * kBundleViews].column;
+      EXPECT_LE(std::hypot(own.per_row - first.per_row, own.per_column - first.per_column),
+                kBundleSpread);
+      EXPECT_EQ(bundles[i].pixels, &kBeam);
+      weights.at(std::lround(own.origin)) += bundles[i].weight;
+    }
+    EXPECT_THAT(weights, ::testing::Each(1));
   }
 }
 

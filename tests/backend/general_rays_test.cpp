@@ -90,6 +90,31 @@ TEST_P(General, Volumes) {
   }
 }
 
+// These suit Hopper's tensor cores, but for the last. Far from the central row, neighbouring
+// pillars fall rows apart.
+TEST_P(General, ThickVolumesFromAFarSource) {
+  for (double const central_row : {90.3, -130.0, -700.0}) {
+    Beam const beam{{3, 5, 200, 53, 1},
+                    33.37,
+                    {.cone = true,
+                     .central_row = central_row,
+                     .pixel = 2,
+                     .source_to_axis = 900,
+                     .axis_to_detector = 900}};
+    NoiseWindow window = uneven_window(beam, 37);
+    Grid const grid = beam.volume_grid(53).part(Box{{-20, 0, 0}, {241, 53, 45}});
+    EXPECT_LT(error_on({window}, grid, 53), limit());
+    Grid const coarse{grid.position({230, -9, -9}),
+                      -1.1 * grid.slice_step,
+                      1.6 * grid.row_step,
+                      1.6 * grid.column_step,
+                      {120, 40, 40}};
+    EXPECT_LT(error_on({.window = window, .mask_radius = HUGE_VAL, .distance_weighted = false},
+                       coarse, 23, DType::kFloat16),
+              1e-3);
+  }
+}
+
 TEST_P(General, BoxesThatReachPastTheViews) {
   for (Beam const& beam : kBeams) {
     NoiseWindow window = uneven_window(beam, 7);

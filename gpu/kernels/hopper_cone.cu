@@ -1,0 +1,350 @@
+// Upright cones on Hopper's tensor cores. All voxels of a pillar fall on one column, so
+// interpolating between columns is a product: (4 by 4 pillars x 8 columns) by (8 columns x 8
+// slices). Each pillar has its own magnification, but in one slice the 16 fall within about a row
+// of each other. So the product is taken of the row nearest to all, and of the slope and the bend
+// of the rows there, and a voxel `d` rows further on gets `value + (d slope + |d| bend) / 2`. Where
+// the 16 lie further apart, the bends of further rows are added. A warp sums each patch, and four
+// more prepare the views.
+
+#include "gpu/kernels/cone_sight.cuh"
+#include "gpu/kernels/hopper.cuh"
+#include "gpu/kernels/launch.h"
+#include "gpu/runtime/check.h"
+
+namespace halfturn::gpu {
+namespace {
+
+using namespace cone;
+
+constexpr int kSumThreads = 32 * kPatches;
+constexpr int kCopyThreads = 128;
+constexpr int kThreads = kSumThreads + kCopyThreads;
+constexpr int kStages = 4;
+constexpr int kBatch = kCopyThreads / kPatches;  // The views that are looked at together.
+
+constexpr float kValueScale = 0.25f;  // So that no bend overflows.
+
+struct Stage {
+  /// Each is a pixel and the one to its right, by `[column][row]`.
+  std::array<unsigned, kMostColumns * kPitch> cells;
+  std::array<Pillars, kEdge * kEdge / 2> pillars;
+  std::array<Course, kPatches> courses;
+};
+
+struct Shared {
+  std::array<std::array<Sight, kPatches>, kBatch> sights;
+  std::array<Source, kBatch> sources;
+  std::array<Stage, kStages> stages;  ///< Not first, since the row above a run's last may be read.
+  std::array<Barrier, kStages> full;
+  std::array<Barrier, kStages> empty;
+};
+
+using Sums = std::array<std::array<float, 4>, kRuns>;
+using Eight = std::array<unsigned, 2>;  ///< The first half of a `FragmentA`.
+
+__device__ Index3 first_voxel(int patch) {
+  return {static_cast<int>(blockIdx.z) * kSlices,
+          static_cast<int>(blockIdx.y) * kEdge + patch / 4 * 4,
+          static_cast<int>(blockIdx.x) * kEdge + patch % 4 * 4};
+}
+
+/// A row group of one column and of the next, on its way to the cells.
+struct Piece {
+  std::array<RowGroup<Half>, 2> sides;
+  int cell;
+
+  template <bool kInside>
+  __device__ __forceinline__ static Piece of(Source const& source, ViewLayout const& layout,
+                                             int index) {
+    Footprint const& footprint = source.footprint;
+    int const group = __float2int_rd((index + 0.5f) * source.per_column);
+    int const column = index - group * footprint.columns;
+    auto const* at = source.corner + static_cast<unsigned>(group * layout.columns + column);
+    auto const side = [&](int i) {
+      bool const held = static_cast<unsigned>(footprint.first_group + group) < layout.groups() &&
+                        static_cast<unsigned>(footprint.first_column + column + i) < layout.columns;
+      return load_group(at + i, 0, kInside || held);
+    };
+    return {{side(0), side(1)}, column * kPitch + group * kGroupRows};
+  }
+
+  __device__ __forceinline__ void put(Stage& stage) const {
+    auto const words = reinterpret_bits<std::array<std::array<unsigned, 4>, 2>>(sides);
+    auto const made = [&](int r) {
+      unsigned const both =
+          __byte_perm(words[0][r / 2], words[1][r / 2], r % 2 == 0 ? 0x5410 : 0x7632);
+      return bits_of(halves_of(both) * __float2half2_rn(kValueScale));
+    };
+    reinterpret_cast<uint4*>(&stage.cells[cell])[0] = {made(0), made(1), made(2), made(3)};
+    reinterpret_cast<uint4*>(&stage.cells[cell])[1] = {made(4), made(5), made(6), made(7)};
+  }
+};
+
+template <bool kInside>
+__device__ __forceinline__ void copy_pieces(Source const& source, ViewLayout const& layout,
+                                            int thread, Stage& stage) {
+  constexpr int kTogether = 4;
+  int const count = source.footprint.pieces();
+#pragma unroll 1
+  for (int first = thread; first < count; first += kTogether * kCopyThreads) {
+    std::array<Piece, kTogether> pieces;
+#pragma unroll
+    for (int i = 0; i < kTogether; ++i) {
+      pieces[i] = Piece::of<kInside>(source, layout, min(first + i * kCopyThreads, count - 1));
+    }
+    // The last is put several times over, or its loads would wait for the others' stores.
+#pragma unroll
+    for (Piece const& piece : pieces) piece.put(stage);
+  }
+}
+
+/// A tile goes towards the views' nearer edge, so that it can stop once it has left them.
+__device__ bool is_reversed(Target const& target, GeneralRay const& ray) {
+  Index3 const at = first_voxel(0);
+  double const row =
+      ray.row.at(at.slice + kSlices / 2, at.row, at.column) / ray.depth.at(0, at.row, at.column);
+  return (2 * row - target.layout.rows) * ray.row.per_slice < 0;
+}
+
+__device__ __forceinline__ void prepare_views(Target const& target, GeneralRay const* rays,
+                                              int count, float largest_weight, Shared& shared) {
+  unsigned const thread = threadIdx.x % kCopyThreads;
+  Index3 const from = first_voxel(thread % kPatches);
+  bool const wanted = target.mask.touches(from.row, from.column, 4, 4);
+  bool const reversed = is_reversed(target, rays[0]);
+  for (unsigned view = 0; view < count; ++view) {
+    if (view % kBatch == 0) {
+      GeneralRay const& ray = rays[min(view + thread / kPatches, count - 1)];
+      meet<2, kCopyThreads>();
+      Source source;
+      look(target, ray, ray.weight / largest_weight, from, reversed, wanted,
+           shared.sights[thread / kPatches][thread % kPatches], source);
+      if (thread % kPatches == 0) shared.sources[thread / kPatches] = source;
+      meet<2, kCopyThreads>();
+    }
+    Stage& stage = shared.stages[view % kStages];
+    if (view >= kStages) shared.empty[view % kStages].wait((view / kStages - 1) % 2);
+    Sight const sight = shared.sights[view % kBatch][thread / 8];
+    if (thread % 8 == 0) stage.courses[thread / 8] = sight.course;
+    stage.pillars[thread] = sight.pillars(thread % 8);
+    Source const source = shared.sources[view % kBatch];
+    source.inside ? copy_pieces<true>(source, target.layout, thread, stage)
+                  : copy_pieces<false>(source, target.layout, thread, stage);
+    __syncwarp();
+    if (thread % 32 == 0) shared.full[view % kStages].arrive();
+  }
+}
+
+/// A lane's two neighbouring slices of each of its two pillars.
+using Voxels = std::array<__half2, 2>;
+
+/// `a b + c` in float16, for an 8 by 8 `b`.
+__device__ __forceinline__ Voxels product(Eight const& a, unsigned b, Eight c = {}) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0,%1}, {%2,%3}, {%4}, {%0,%1};"
+      : "+r"(c[0]), "+r"(c[1])
+      : "r"(a[0]), "r"(a[1]), "r"(b));
+  return {halves_of(c[0]), halves_of(c[1])};
+}
+
+/// Two columns of three rows, for one slice.
+struct Rows {
+  __half2 above;
+  __half2 here;
+  __half2 below;
+  unsigned place;
+
+  __device__ __forceinline__ static Rows at(unsigned address, unsigned place) {
+    std::array<unsigned, 3> words;
+    asm volatile("ld.shared.u32 %0, [%3 + -4]; ld.shared.u32 %1, [%3]; ld.shared.u32 %2, [%3 + 4];"
+                 : "=&r"(words[0]), "=&r"(words[1]), "=r"(words[2])
+                 : "r"(address));
+    return {halves_of(words[0]), halves_of(words[1]), halves_of(words[2]), place};
+  }
+};
+
+/// Eight columns of a view, as lane `4 g + t` adds them to its pillars `g` and `g + 8`.
+struct Window {
+  Eight weights;
+  // The voxels' distances are a product too, with the bytes of a slice's row as subnormal halves.
+  // Lanes with `t` of 0 add its fraction, and those with 1 how a pillar's rows stray as they rise.
+  Eight factors;
+  Eight offsets;
+  unsigned bytes;
+  unsigned adding;  ///< Multiplied by this, what the voxels gain is added to their sums.
+  unsigned first_cell;
+  unsigned g;
+  Course const* course;
+
+  /// With a `bend` of 0 the values themselves, and otherwise what that further row changes.
+  template <bool kFurther>
+  __device__ __forceinline__ void add(int bend, int runs, Sums& sums) const {
+    // Each stage works a run ahead of the next, so that none waits for its loads or products.
+    Rows loaded{};
+    struct {
+      Voxels distances;
+      Voxels slopes;
+      Voxels bends;
+      __half2 values;
+    } made{};
+    // Read anew for each pass, or the compiler would keep the rows of all runs in registers.
+    unsigned row = 0;
+    unsigned step = 0;
+    asm volatile("ld.volatile.shared.v2.u32 {%0, %1}, [%2];"
+                 : "=r"(row), "=r"(step)
+                 : "r"(shared_address(course)));
+    row += g * step;
+    __half2 const beyond = __float2half2_rn(-2 * kDistanceScale * bend);
+#pragma unroll
+    for (int run = -2; run < kRuns; ++run) {
+      if (run > 0 && run % 2 == 0 && run == runs) break;
+      Rows const rows = loaded;
+      auto const ready = made;
+      if (run + 2 < kRuns) {
+        loaded = Rows::at(__dp4a(row, 4U << 24, first_cell + 4 * bend), __byte_perm(row, 0, bytes));
+        row += 8 * step;
+      }
+      if (run >= -1 && run + 1 < kRuns) {
+        __half2 const bent = __hfma2(rows.here, __float2half2_rn(-2), rows.above + rows.below);
+        made = {product(factors, rows.place, offsets),
+                kFurther ? Voxels{} : product(weights, bits_of(rows.below - rows.above)),
+                product(weights, bits_of(bent)), rows.here};
+      }
+      if (run < 0) continue;
+      auto const gain = [&](int i) {
+        __half2 const way = ready.distances[i];
+        return bits_of(kFurther ? __hfma2_sat(way, __float2half2_rn(2), beyond) * ready.bends[i]
+                                : __hfma2(__habs2(way), ready.bends[i], way * ready.slopes[i]));
+      };
+      if constexpr (kFurther) {
+        multiply_add(sums[run], gain(0), gain(1), adding);
+      } else {
+        multiply_add(sums[run], {weights[0], weights[1], gain(0), gain(1)}, bits_of(ready.values),
+                     adding);
+      }
+    }
+  }
+};
+
+__device__ __forceinline__ void add_view(Stage const& stage, unsigned thread, Sums& sums) {
+  unsigned const g = thread % 32 / 4;
+  unsigned const t = thread % 4;
+  Course const& course = stage.courses[thread / 32];
+  auto const adds = [&](unsigned row) { return g == row ? 0.5f / kDistanceScale : 0; };
+  unsigned const fraction = bits_of(__floats2half2_rn(kByteFactor / 0x1p8f, kByteFactor / 0x1p16f));
+#pragma unroll 1
+  for (int index = 0; index < course.windows; ++index) {
+    int const column = 8 * index + 2 * t;
+    Window window{.bytes = t == 0 ? 0x4142U : 0x4243U,
+                  .adding = bits_of(__floats2half2_rn(adds(2 * t), adds(2 * t + 1))),
+                  .first_cell = shared_address(&stage.cells[course.first_cell + column * kPitch]),
+                  .g = g,
+                  .course = &course};
+    Pillars const pillars = stage.pillars[thread / 4];
+    window.offsets = pillars.offsets;
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      float const way = pillars.columns[i] - column;
+      window.weights[i] =
+          bits_of(__floats2half2_rn(pillars.weights[i] * __saturatef(1 - fabsf(way)),
+                                    pillars.weights[i] * __saturatef(1 - fabsf(way - 1))));
+      window.factors[i] = t == 1 ? pillars.strayings[i] : t == 0 ? fraction : 0;
+    }
+    // Most patches have all their runs, and need not look for their end.
+    course.runs == kRuns ? window.add<false>(0, kRuns, sums)
+                         : window.add<false>(0, course.runs, sums);
+#pragma unroll 1
+    for (int bend = 1; bend < course.bends; ++bend) window.add<true>(bend, course.runs, sums);
+  }
+}
+
+/// The sums pass through shared memory, to be stored in rows.
+__device__ __forceinline__ void store(Target const& target, Sums const& sums, float scale,
+                                      bool reversed, int thread, Shared& shared) {
+  constexpr int kPixels = kEdge * kEdge;
+  constexpr int kPlane = kPixels + 4;
+  static_assert(sizeof shared.stages >= sizeof(float) * kPlane * kSlices);
+  auto* const staged = reinterpret_cast<float*>(&shared.stages);
+  Index3 const from = first_voxel(thread / 32);
+  float* const mine = staged + thread % 4 * 2 * kPlane +
+                      (from.row % kEdge + thread % 32 / 16) * kEdge + from.column % kEdge +
+                      thread % 16 / 4;
+  meet<1, kSumThreads>();
+#pragma unroll
+  for (int i = 0; i < 4 * kRuns; ++i) {
+    mine[(i / 4 * 8 + i % 2) * kPlane + i / 2 % 2 * 2 * kEdge] = sums[i / 4][i % 4];
+  }
+  meet<1, kSumThreads>();
+  Index3 const corner = first_voxel(0);
+  int const row = corner.row + thread % kPixels / kEdge;
+  int const column = corner.column + thread % kEdge;
+  if (row >= target.shape.rows || column >= target.shape.columns) return;
+  bool const inside = target.mask.contains(row, column);
+#pragma unroll 4
+  for (int s = thread / kPixels; s < min(kSlices, target.shape.slices - corner.slice);
+       s += kSumThreads / kPixels) {
+    target.store(
+        target.shape.offset({corner.slice + s, row, column}),
+        inside ? scale * staged[(reversed ? kSlices - 1 - s : s) * kPlane + thread % kPixels] : 0);
+  }
+}
+
+__global__ void __launch_bounds__(kThreads, 1)
+    cone_kernel(__grid_constant__ Target const target, GeneralRay const* rays, int count,
+                float largest_weight) {
+  extern __shared__ uint4 memory[];  // NOLINT(modernize-avoid-c-arrays)
+  auto& shared = *reinterpret_cast<Shared*>(memory);
+  int const thread = static_cast<int>(threadIdx.x);
+  Index3 const corner = first_voxel(0);
+  if (!target.mask.touches(corner.row, corner.column, kEdge, kEdge)) count = 0;
+  // A window can reach past the staged columns, with no weight.
+  for (unsigned i = thread; count > 0 && i < sizeof shared.stages / sizeof(uint4); i += kThreads) {
+    reinterpret_cast<uint4*>(&shared.stages)[i] = {};
+  }
+  if (thread < kStages) {
+    shared.full[thread].initialise(kCopyThreads / 32);
+    shared.empty[thread].initialise(kPatches);
+  }
+  __syncthreads();
+
+  if (thread >= kSumThreads) {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 64;");
+    prepare_views(target, rays, count, largest_weight, shared);
+    return;
+  }
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 104;");
+  Sums sums{};
+  for (unsigned view = 0; view < count; ++view) {
+    shared.full[view % kStages].wait(view / kStages % 2);
+    add_view(shared.stages[view % kStages], thread, sums);
+    __syncwarp();
+    if (thread % 32 == 0) shared.empty[view % kStages].arrive();
+  }
+  store(target, sums, largest_weight / kValueScale, is_reversed(target, rays[0]), thread, shared);
+}
+
+}  // namespace
+
+bool try_hopper_cone(GeneralLaunch const& launch, std::span<GeneralRay const> rays) {
+  Target const& target = launch.target;
+  auto const [slices, rows, columns] = target.shape;
+  if (!launch.upright || target.footprints || target.layout.precision != DType::kFloat16 ||
+      5 * slices < 3 * round_up(slices, kSlices) || std::min(rows, columns) < kEdge ||
+      rays.empty()) {
+    return false;
+  }
+  double largest = 0;
+  for (GeneralRay const& ray : rays) {
+    double const weight = largest_weight_of(target, ray);
+    if (weight == 0) return false;
+    largest = std::max(largest, weight);
+  }
+  check(cudaFuncSetAttribute(cone_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             sizeof(Shared)),
+        "reserving shared memory");
+  dim3 const blocks(ceil_div(columns, kEdge), ceil_div(rows, kEdge), ceil_div(slices, kSlices));
+  cone_kernel<<<blocks, kThreads, sizeof(Shared), launch.stream>>>(
+      target, launch.rays, launch.count, static_cast<float>(largest));
+  return true;
+}
+
+}  // namespace halfturn::gpu
