@@ -27,14 +27,6 @@ constexpr std::size_t kLeastSharedBytes = std::size_t{128} << 10;
 /// The index of this many chunks takes some 2 MiB in HDF5's cache.
 constexpr std::uint64_t kMostCachedChunks = 4096;
 
-/// Part of a dataset of one dimension.
-hdf5::Handle selection(hdf5::Id dataset, hsize_t first, hsize_t count, std::string const& action) {
-  hdf5::Handle space(H5Dget_space(dataset), action);
-  hdf5::check(H5Sselect_hyperslab(space.id(), H5S_SELECT_SET, &first, nullptr, &count, nullptr),
-              action);
-  return space;
-}
-
 std::vector<hsize_t> sizes(std::vector<std::uint64_t> const& shape) {
   return {shape.begin(), shape.end()};
 }
@@ -194,19 +186,14 @@ void RecordingFile::set_angle_step(double step_deg) {
   hdf5::Id const angles = datasets_.at("theta").dataset.id();
   for (auto [first, end] : implied_) {
     for (; first < end; first += kColumnChunk) {
-      hsize_t const count = std::min(end - first, kColumnChunk);
-      hdf5::Handle const block = hdf5::dataspace({count});
-      hdf5::Handle const part = selection(numbers, first, count, writing_);
+      std::uint64_t const count = std::min(end - first, kColumnChunk);
+      hdf5::Slab const part{{first}, {count}};
       std::vector<std::uint64_t> read(count);
-      hdf5::check(
-          H5Dread(numbers, H5T_NATIVE_UINT64, block.id(), part.id(), H5P_DEFAULT, read.data()),
-          writing_);
+      hdf5::read_slab(numbers, H5T_NATIVE_UINT64, part, read.data(), writing_);
       std::vector<double> mended(count);
       std::ranges::transform(read, mended.begin(),
                              [&](auto number) { return angle_of_frame(number, step_deg); });
-      hdf5::check(
-          H5Dwrite(angles, H5T_NATIVE_DOUBLE, block.id(), part.id(), H5P_DEFAULT, mended.data()),
-          writing_);
+      hdf5::write_slab(angles, H5T_NATIVE_DOUBLE, part, mended.data(), writing_);
     }
   }
 }

@@ -43,11 +43,7 @@ void write_fields(std::filesystem::path const& path, std::span<StoredField const
   hdf5::write_attribute(file.id(), kMark, std::int64_t{1});
   auto const write = [&](char const* name, hid_t type, std::vector<std::uint64_t> const& shape,
                          void const* values) {
-    Handle set(H5Dcreate2(file.id(), name, type, hdf5::dataspace(shape).id(), H5P_DEFAULT,
-                          H5P_DEFAULT, H5P_DEFAULT),
-               action);
-    hdf5::check(H5Dwrite(set.id(), type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
-    set.close(action);
+    hdf5::write_dataset(file.id(), name, type, shape, values, action).close(action);
   };
   for (auto const& [name, member] :
        {std::pair("before", &StoredField::before), {"after", &StoredField::after}}) {

@@ -53,34 +53,28 @@ Handle creating_parents() {
   return links;
 }
 
-/// A value with its datatype, as `H5Awrite` and `H5Dwrite` take them.
-class Scalar {
- public:
-  explicit Scalar(AttributeValue const& value) {
-    Id base = H5T_C_S1;
-    if (auto const* number = std::get_if<double>(&value)) {
-      base = H5T_NATIVE_DOUBLE;
-      data_ = number;
-    } else if (auto const* integer = std::get_if<std::int64_t>(&value)) {
-      base = H5T_NATIVE_INT64;
-      data_ = integer;
-    }
-    type_ = Handle(H5Tcopy(base), "copy a datatype");
-    if (auto const* text = std::get_if<std::string>(&value)) {
-      check(H5Tset_size(type_.id(), H5T_VARIABLE), "make a string type");
-      check(H5Tset_cset(type_.id(), H5T_CSET_UTF8), "make a string type");
-      text_ = text->c_str();
-    }
+/// Calls `write(type, data)` with a value as `H5Awrite` and `H5Dwrite` take it.
+template <class Write>
+void with_scalar(AttributeValue const& value, Write const& write) {
+  if (auto const* number = std::get_if<double>(&value)) {
+    write(H5T_NATIVE_DOUBLE, number);
+  } else if (auto const* integer = std::get_if<std::int64_t>(&value)) {
+    write(H5T_NATIVE_INT64, integer);
+  } else {
+    char const* const text = std::get<std::string>(value).c_str();
+    write(text_type().id(), static_cast<void const*>(&text));
   }
+}
 
-  Id type() const { return type_.id(); }
-  void const* data() const { return data_ != nullptr ? data_ : static_cast<void const*>(&text_); }
-
- private:
-  Handle type_;
-  void const* data_ = nullptr;
-  char const* text_ = nullptr;
-};
+Handle selection(Id dataset, Slab const& slab, std::string_view action) {
+  std::vector<hsize_t> const first(slab.first.begin(), slab.first.end());
+  std::vector<hsize_t> const shape(slab.shape.begin(), slab.shape.end());
+  Handle space(H5Dget_space(dataset), action);
+  check(
+      H5Sselect_hyperslab(space.id(), H5S_SELECT_SET, first.data(), nullptr, shape.data(), nullptr),
+      action);
+  return space;
+}
 
 /// A dataset or an attribute, which the C API treats apart.
 class Values {
@@ -183,6 +177,13 @@ Handle datatype(DType dtype) {
   return type;
 }
 
+Handle text_type() {
+  Handle type(H5Tcopy(H5T_C_S1), "copy a datatype");
+  check(H5Tset_size(type.id(), H5T_VARIABLE), "make a string type");
+  check(H5Tset_cset(type.id(), H5T_CSET_UTF8), "make a string type");
+  return type;
+}
+
 Handle dataspace(std::vector<std::uint64_t> const& shape) {
   std::vector<hsize_t> const sizes(shape.begin(), shape.end());
   return {shape.empty() ? H5Screate(H5S_SCALAR)
@@ -197,35 +198,46 @@ Handle create_group(Id parent, std::string const& path) {
 }
 
 void write_attribute(Id object, std::string const& name, AttributeValue const& value) {
-  std::string const action = "write the attribute " + name;
-  Scalar const scalar(value);
-  Handle const space = dataspace({});
-  Handle const attribute(
-      H5Acreate2(object, name.c_str(), scalar.type(), space.id(), H5P_DEFAULT, H5P_DEFAULT),
-      action);
-  check(H5Awrite(attribute.id(), scalar.type(), scalar.data()), action);
+  with_scalar(value, [&](Id type, void const* data) {
+    write_attribute(object, name, type, {}, data, "write the attribute " + name);
+  });
 }
 
-void write_numbers_attribute(Id object, std::string const& name, std::vector<float> const& values) {
-  std::string const action = "write the attribute " + name;
-  Handle const space = dataspace({values.size()});
+void write_attribute(Id object, std::string const& name, Id type,
+                     std::vector<std::uint64_t> const& shape, void const* values,
+                     std::string_view action) {
   Handle const attribute(
-      H5Acreate2(object, name.c_str(), H5T_NATIVE_FLOAT, space.id(), H5P_DEFAULT, H5P_DEFAULT),
+      H5Acreate2(object, name.c_str(), type, dataspace(shape).id(), H5P_DEFAULT, H5P_DEFAULT),
       action);
-  check(H5Awrite(attribute.id(), H5T_NATIVE_FLOAT, values.data()), action);
+  check(H5Awrite(attribute.id(), type, values), action);
 }
 
-Handle write_scalar(Id parent, std::string const& path, AttributeValue const& value) {
-  std::string const action = "write " + path;
-  Scalar const scalar(value);
-  Handle const space = dataspace({});
-  Handle const links = creating_parents();
-  Handle dataset(H5Dcreate2(parent, path.c_str(), scalar.type(), space.id(), links.id(),
-                            H5P_DEFAULT, H5P_DEFAULT),
+Handle write_dataset(Id parent, std::string const& path, Id type,
+                     std::vector<std::uint64_t> const& shape, void const* values,
+                     std::string_view action) {
+  Handle dataset(H5Dcreate2(parent, path.c_str(), type, dataspace(shape).id(),
+                            creating_parents().id(), H5P_DEFAULT, H5P_DEFAULT),
                  action);
-  check(H5Dwrite(dataset.id(), scalar.type(), H5S_ALL, H5S_ALL, H5P_DEFAULT, scalar.data()),
-        action);
+  check(H5Dwrite(dataset.id(), type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values), action);
   return dataset;
+}
+
+void write_scalar(Id parent, std::string const& path, AttributeValue const& value) {
+  with_scalar(value, [&](Id type, void const* data) {
+    write_dataset(parent, path, type, {}, data, "write " + path);
+  });
+}
+
+void read_slab(Id dataset, Id type, Slab const& slab, void* values, std::string_view action) {
+  Handle const part = selection(dataset, slab, action);
+  check(H5Dread(dataset, type, dataspace(slab.shape).id(), part.id(), H5P_DEFAULT, values), action);
+}
+
+void write_slab(Id dataset, Id type, Slab const& slab, void const* values,
+                std::string_view action) {
+  Handle const part = selection(dataset, slab, action);
+  check(H5Dwrite(dataset, type, dataspace(slab.shape).id(), part.id(), H5P_DEFAULT, values),
+        action);
 }
 
 Handle create_list(Id parent, std::string const& path, Id type, std::string_view action) {
@@ -242,13 +254,10 @@ Handle create_list(Id parent, std::string const& path, Id type, std::string_view
 
 void extend_list(Id list, Id type, std::size_t count, void const* values, std::string_view action) {
   if (count == 0) return;
-  hsize_t const first = shape_of(list).at(0);
-  hsize_t const more = count;
-  hsize_t const end = first + more;
+  std::uint64_t const first = shape_of(list).at(0);
+  hsize_t const end = first + count;
   check(H5Dset_extent(list, &end), action);
-  Handle const space(H5Dget_space(list), action);
-  check(H5Sselect_hyperslab(space.id(), H5S_SELECT_SET, &first, nullptr, &more, nullptr), action);
-  check(H5Dwrite(list, type, dataspace({count}).id(), space.id(), H5P_DEFAULT, values), action);
+  write_slab(list, type, {{first}, {count}}, values, action);
 }
 
 Handle try_open_dataset(Id parent, std::string const& path) {

@@ -62,19 +62,37 @@ Handle open_file(std::string const& path);
 /// The datatype of `dtype` in the host's byte order. float16 is the one that h5py knows.
 Handle datatype(DType dtype);
 
+/// UTF-8 of variable length, which h5py reads as `str`. Each value is a `char const*`.
+Handle text_type();
+
 /// No dimensions make a scalar.
 Handle dataspace(std::vector<std::uint64_t> const& shape);
 
 /// Creates missing parents too.
 Handle create_group(Id parent, std::string const& path);
 
-/// Text is stored as UTF-8 of variable length, which h5py reads as `str`.
+/// Text is stored as `text_type`.
 void write_attribute(Id object, std::string const& name, AttributeValue const& value);
+void write_attribute(Id object, std::string const& name, Id type,
+                     std::vector<std::uint64_t> const& shape, void const* values,
+                     std::string_view action);
 
-void write_numbers_attribute(Id object, std::string const& name, std::vector<float> const& values);
+/// Creates missing parents too.
+Handle write_dataset(Id parent, std::string const& path, Id type,
+                     std::vector<std::uint64_t> const& shape, void const* values,
+                     std::string_view action);
 
 /// A scalar dataset, such as NeXus uses for metadata.
-Handle write_scalar(Id parent, std::string const& path, AttributeValue const& value);
+void write_scalar(Id parent, std::string const& path, AttributeValue const& value);
+
+/// A part of a dataset, whose values lie one after another in memory.
+struct Slab {
+  std::vector<std::uint64_t> first;
+  std::vector<std::uint64_t> shape;
+};
+
+void read_slab(Id dataset, Id type, Slab const& slab, void* values, std::string_view action);
+void write_slab(Id dataset, Id type, Slab const& slab, void const* values, std::string_view action);
 
 /// An empty dataset of one dimension, and adding `count` values to its end.
 Handle create_list(Id parent, std::string const& path, Id type, std::string_view action);

@@ -46,27 +46,13 @@ Handle create_class(Id parent, std::string const& name, std::string const& nexus
   return group;
 }
 
-void write_texts_attribute(Id object, char const* name, std::vector<char const*> const& texts,
-                           std::string const& action) {
-  Handle const type(H5Tcopy(H5T_C_S1), action);
-  check(H5Tset_size(type.id(), H5T_VARIABLE), action);
-  check(H5Tset_cset(type.id(), H5T_CSET_UTF8), action);
-  Handle const attribute(
-      H5Acreate2(object, name, type.id(), dataspace({texts.size()}).id(), H5P_DEFAULT, H5P_DEFAULT),
-      action);
-  check(H5Awrite(attribute.id(), type.id(), static_cast<void const*>(texts.data())), action);
-}
-
 /// Where the voxels lie along one edge: in micrometres where their size is known.
 void write_axis(Id group, char const* name, int count, std::optional<double> size_um,
                 std::string const& action) {
   std::vector<double> places(count);
   for (int i = 0; i < count; ++i) places[i] = i * size_um.value_or(1);
-  Handle const axis(H5Dcreate2(group, name, H5T_NATIVE_DOUBLE, dataspace({places.size()}).id(),
-                               H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
-                    action);
-  check(H5Dwrite(axis.id(), H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, places.data()),
-        action);
+  Handle const axis =
+      write_dataset(group, name, H5T_NATIVE_DOUBLE, {places.size()}, places.data(), action);
   if (size_um) write_attribute(axis.id(), "units", "um");
 }
 
@@ -99,8 +85,9 @@ Handle create_voxels(Id file, VolumeDescription const& description, Id space, Id
     write_attribute(data.id(), name, value);
   }
   if (description.voxel_size_um) {  // Fiji's HDF5 plugin and ilastik take their scale from this.
-    auto const size_um = static_cast<float>(*description.voxel_size_um);
-    write_numbers_attribute(data.id(), "element_size_um", {size_um, size_um, size_um});
+    std::vector const sizes_um(3, static_cast<float>(*description.voxel_size_um));
+    write_attribute(data.id(), "element_size_um", H5T_NATIVE_FLOAT, {sizes_um.size()},
+                    sizes_um.data(), "write the attribute element_size_um");
   }
   return data;
 }
@@ -122,7 +109,8 @@ void add_nexus(Id file, VolumeDescription const& description, bool series,
   for (auto const& [name, count] : {std::pair{"z", slices}, {"y", rows}, {"x", columns}}) {
     write_axis(plot.id(), axes.emplace_back(name), count, description.voxel_size_um, action);
   }
-  write_texts_attribute(plot.id(), "axes", axes, action);
+  write_attribute(plot.id(), "axes", text_type().id(), {axes.size()},
+                  static_cast<void const*>(axes.data()), action);
   for (std::int64_t i = 0; i < std::ssize(axes); ++i) {
     write_attribute(plot.id(), fmt::format("{}_indices", axes[i]), i);
   }

@@ -47,16 +47,8 @@ StoredSeries open_hdf5_series(std::filesystem::path const& path) {
   }
   series.read = [data, shape, action, stored = *dtype](std::size_t index, std::byte* voxels) {
     hdf5::Lock const held;
-    std::array<hsize_t, 4> const first{index, 0, 0, 0};
-    std::array<hsize_t, 4> const count{1, shape[1], shape[2], shape[3]};
-    Handle const part(H5Dget_space(data->id()), action);
-    hdf5::check(H5Sselect_hyperslab(part.id(), H5S_SELECT_SET, first.data(), nullptr, count.data(),
-                                    nullptr),
-                action);
-    hdf5::check(
-        H5Dread(data->id(), hdf5::datatype(stored).id(),
-                hdf5::dataspace({count.begin(), count.end()}).id(), part.id(), H5P_DEFAULT, voxels),
-        action);
+    hdf5::Slab const volume{{index, 0, 0, 0}, {1, shape[1], shape[2], shape[3]}};
+    hdf5::read_slab(data->id(), hdf5::datatype(stored).id(), volume, voxels, action);
   };
   return series;
 }

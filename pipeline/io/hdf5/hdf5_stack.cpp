@@ -126,25 +126,25 @@ class Hdf5Stack final : public FrameStack {
     constexpr std::string_view kOurOrder = "ayxt";
     std::array const first{range.first_frame, range.first_row, 0, time_index_};
     std::array const count{range.frames, range.rows, info_.format.columns, 1};
-    std::vector<hsize_t> start(axes_.size());
-    std::vector<hsize_t> sizes(axes_.size());
+    hdf5::Slab slab{std::vector<std::uint64_t>(axes_.size()),
+                    std::vector<std::uint64_t>(axes_.size())};
     std::array<std::size_t, 4> strides{};  // Of the block as it is stored, in bytes.
     std::size_t const size = size_of(dtype);
     std::size_t bytes = size;
     for (std::size_t i = axes_.size(); i-- > 0;) {
       std::size_t const ours = kOurOrder.find(axes_[i]);
-      start[i] = first.at(ours);
-      sizes[i] = count.at(ours);
-      strides.at(ours) = std::exchange(bytes, bytes * sizes[i]);
+      slab.first[i] = first.at(ours);
+      slab.shape[i] = count.at(ours);
+      strides.at(ours) = std::exchange(bytes, bytes * slab.shape[i]);
     }
     std::string order = axes_;
     std::erase(order, 't');
     if (order == "ayx" || order == "ax" || order == "yx") {
-      read_block(start, sizes, dtype, to);
+      read_block(slab, dtype, to);
       return;
     }
     std::vector<std::byte> block(bytes);
-    read_block(start, sizes, dtype, block.data());
+    read_block(slab, dtype, block.data());
     int const run = strides[2] == size ? count[2] : 1;
     for (int frame = 0; frame < count[0]; ++frame) {
       for (int row = 0; row < count[1]; ++row) {
@@ -156,17 +156,9 @@ class Hdf5Stack final : public FrameStack {
     }
   }
 
-  void read_block(std::vector<hsize_t> const& start, std::vector<hsize_t> const& sizes, DType dtype,
-                  std::byte* to) const {
+  void read_block(hdf5::Slab const& slab, DType dtype, std::byte* to) const {
     hdf5::Lock const lock;
-    Handle const stored(H5Dget_space(dataset_.id()), "read a dataset's shape");
-    check(H5Sselect_hyperslab(stored.id(), H5S_SELECT_SET, start.data(), nullptr, sizes.data(),
-                              nullptr),
-          "select frames");
-    Handle const memory = hdf5::dataspace({sizes.begin(), sizes.end()});
-    Handle const type = hdf5::datatype(dtype);
-    check(H5Dread(dataset_.id(), type.id(), memory.id(), stored.id(), H5P_DEFAULT, to),
-          "read " + path_);
+    hdf5::read_slab(dataset_.id(), hdf5::datatype(dtype).id(), slab, to, "read " + path_);
   }
 
   Handle dataset_;
