@@ -324,6 +324,10 @@ std::optional<std::string> read_text(Id dataset_or_attribute) {
   return trimmed(text.c_str());
 }
 
+std::optional<std::string> text_at(Id parent, std::string const& path) {
+  return read_text(try_open_dataset(parent, path).id());
+}
+
 std::optional<std::string> text_attribute(Id object, std::string const& name) {
   return read_text(try_open_attribute(object, name).id());
 }
@@ -360,6 +364,10 @@ std::vector<double> read_numbers(Id dataset_or_attribute) {
   std::vector<double> numbers(values.count());
   if (!values.read(H5T_NATIVE_DOUBLE, numbers.data())) return {};
   return numbers;
+}
+
+std::vector<double> numbers_at(Id parent, std::string const& path) {
+  return read_numbers(try_open_dataset(parent, path).id());
 }
 
 }  // namespace halfturn::hdf5

@@ -116,6 +116,7 @@ std::vector<std::uint64_t> shape_of(Id dataset);
 
 /// Of variable or fixed length, in an array of one, or as zero-padded bytes. Trimmed.
 std::optional<std::string> read_text(Id dataset_or_attribute);
+std::optional<std::string> text_at(Id parent, std::string const& path);
 std::optional<std::string> text_attribute(Id object, std::string const& name);
 
 /// Strings of one fixed length, or the rows of an array of zero-padded bytes.
@@ -123,5 +124,6 @@ std::vector<std::string> read_texts(Id dataset);
 
 /// Every element of any numeric type, or one number that was stored as text.
 std::vector<double> read_numbers(Id dataset_or_attribute);
+std::vector<double> numbers_at(Id parent, std::string const& path);
 
 }  // namespace halfturn::hdf5

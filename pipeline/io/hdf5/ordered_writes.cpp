@@ -142,18 +142,15 @@ Id register_driver() {
 SkippedWrite::SkippedWrite(void const* from) : place_{from} { skipped = &place_; }
 SkippedWrite::~SkippedWrite() { skipped = nullptr; }
 
-void order_writes(Id access) {
+Handle ordered_access() {
+  Handle list = access_without_locks();
   static Id const driver = register_driver();
-  check(H5Pset_driver(access, driver, nullptr), kAction);
+  check(H5Pset_driver(list.id(), driver, nullptr), kAction);
   // A kill can end a write between two pages. A node of a chunk tree takes from half a page to a
   // whole one, and half of one would lose chunks that were there before.
   constexpr hsize_t kPage = 4096;
-  check(H5Pset_alignment(access, kPage / 2, kPage), kAction);
-}
+  check(H5Pset_alignment(list.id(), kPage / 2, kPage), kAction);
 
-Handle ordered_access() {
-  Handle list = access_without_locks();
-  order_writes(list.id());
   H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
   check(H5Pget_mdc_config(list.id(), &cache), kAction);
   cache.evictions_enabled = false;

@@ -56,9 +56,9 @@ void add_references(hdf5::Id file, FrameType type, FrameFormat const& format,
 /// How many steps each projection came after the first, by areaDetector's counter. Empty where the
 /// file has none that fits.
 std::vector<int> count_steps(hdf5::Id file, int frames) {
-  auto const open = [&](char const* name) { return hdf5::try_open_dataset(file, name); };
-  std::vector<double> const ids = hdf5::read_numbers(open("/defaults/NDArrayUniqueId").id());
-  std::vector<std::string> places = hdf5::read_texts(open("/defaults/HDF5FrameLocation").id());
+  std::vector<double> const ids = hdf5::numbers_at(file, "/defaults/NDArrayUniqueId");
+  std::vector<std::string> places =
+      hdf5::read_texts(hdf5::try_open_dataset(file, "/defaults/HDF5FrameLocation").id());
   if (places.empty()) places.assign(frames, "/exchange/data");
   if (ids.size() != places.size()) return {};
   double const most = std::min<double>(16.0 * frames, kMaxFrames - 1);
@@ -92,9 +92,7 @@ Stack with_lost_frames(hdf5::Id file, Stack stack, ScanOptions const& options,
                        std::vector<std::string>& notes) {
   int const frames = stack->info().frames;
   std::vector<double> const theta =
-      options.gives_angles()
-          ? std::vector<double>{}
-          : hdf5::read_numbers(hdf5::try_open_dataset(file, "/exchange/theta").id());
+      options.gives_angles() ? std::vector<double>{} : hdf5::numbers_at(file, "/exchange/theta");
   bool const listed = !theta.empty() && std::ssize(theta) <= frames;
   if (listed || options.frame_counts || !options.key_dataset.empty()) return stack;
   std::vector<int> steps = count_steps(file, frames);
@@ -151,11 +149,8 @@ bool is_unfinished_recording(hdf5::Id file) {
 /// Our recordings have the number and the time of each projection.
 void read_frame_labels(hdf5::Id file, ScanInfo& info) {
   if (!hdf5::try_open_group(file, "/process/halfturn")) return;
-  auto const read = [&](char const* path) {
-    return hdf5::read_numbers(hdf5::try_open_dataset(file, path).id());
-  };
-  std::vector<double> const numbers = read("/exchange/frame_number");
-  std::vector<double> const times = read("/exchange/time");
+  std::vector<double> const numbers = hdf5::numbers_at(file, "/exchange/frame_number");
+  std::vector<double> const times = hdf5::numbers_at(file, "/exchange/time");
   std::vector<int> const views = info.frames_of(FrameType::kProjection);
   for (std::size_t i = 0; i < views.size(); ++i) {
     StoredFrame& frame = info.frames[views[i]];
@@ -191,8 +186,7 @@ void read_exposures(hdf5::Id file, ScanContents& scan) {
   std::vector<double> const projection = read_seconds(file, detector + "exposure_time");
   for (auto const& [group, name] :
        {std::pair{plan, "flat_exposure_time"}, std::pair{detector, "exposure_time_flat"}}) {
-    auto const mode =
-        hdf5::read_text(hdf5::try_open_dataset(file, group + "different_flat_exposure").id());
+    auto const mode = hdf5::text_at(file, group + "different_flat_exposure");
     std::vector<double> const flat = read_seconds(file, group + name);
     if (mode.value_or("Same") == "Same" || flat.size() != 1 || projection.size() != 1) continue;
     for (std::size_t i = 0; i < scan.places.size(); ++i) {

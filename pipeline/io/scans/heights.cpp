@@ -60,8 +60,7 @@ std::optional<double> rows_a_unit(ScanInfo const& scan, double pixel_size_um) {
 }  // namespace
 
 void read_exchange_heights(hdf5::Id file, ScanContents& scan) {
-  Heights const heights = of_projections(
-      hdf5::read_numbers(hdf5::try_open_dataset(file, "/exchange/height").id()), scan);
+  Heights const heights = of_projections(hdf5::numbers_at(file, "/exchange/height"), scan);
   for (std::size_t i = 0; i < heights.size(); ++i) scan.info.frames[i].height = heights[i];
 }
 

@@ -13,14 +13,10 @@
 namespace halfturn {
 namespace {
 
-std::optional<std::string> text_at(hdf5::Id parent, std::string const& path) {
-  return hdf5::read_text(hdf5::try_open_dataset(parent, path).id());
-}
-
 /// Ends in "/". Empty where the file has none.
 std::string choose_entry(hdf5::Id file, std::string const& named, std::vector<std::string>& notes) {
-  std::vector<std::string> const entries =
-      find_groups(file, [](hdf5::Id group) { return text_at(group, "definition") == "NXtomo"; });
+  std::vector<std::string> const entries = find_groups(
+      file, [](hdf5::Id group) { return hdf5::text_at(group, "definition") == "NXtomo"; });
   if (!named.empty()) {
     if (hdf5::try_open_group(file, named)) return named.ends_with('/') ? named : named + "/";
     fail(ErrorCode::kInvalidArgument, "it has no entry {}; its NXtomo entries are [{:.400}]", named,
@@ -64,7 +60,7 @@ void read_instrument(hdf5::Id file, std::string const& entry, ScanInfo& info) {
   auto const distance =
       length(Length::kDistance, entry + "sample/propagation_distance", detector + "distance");
   if (distance) info.propagation_distance_mm = *distance / 1000;
-  if (lower_case(text_at(file, detector + "field_of_view").value_or("")) == "half") {
+  if (lower_case(hdf5::text_at(file, detector + "field_of_view").value_or("")) == "half") {
     info.stated.emplace_back("file-type", "double_fov");
   }
   for (char const* flag : {"x_flipped", "y_flipped"}) {
@@ -85,8 +81,7 @@ void read_doses(hdf5::Id file, std::string const& entry, ScanContents& scan) {
   };
   state(&ScanContents::Place::exposure_s,
         read_seconds(file, entry + "instrument/detector/count_time"));
-  state(&ScanContents::Place::monitor,
-        hdf5::read_numbers(hdf5::try_open_dataset(file, entry + "control/data").id()));
+  state(&ScanContents::Place::monitor, hdf5::numbers_at(file, entry + "control/data"));
 }
 
 }  // namespace
@@ -105,8 +100,7 @@ std::optional<ScanContents> read_nxtomo(hdf5::Id file, ScanOptions const& option
   SeriesSources const sources{
       .keys = [&] { return open_field(file, entry, "instrument/detector", "image_key"); },
       .angles = [&] { return open_field(file, entry, "sample", "rotation_angle"); },
-      .control_keys = hdf5::read_numbers(
-          hdf5::try_open_dataset(file, entry + "instrument/detector/image_key_control").id())};
+      .control_keys = hdf5::numbers_at(file, entry + "instrument/detector/image_key_control")};
   add_hdf5_series(file, open_projections(std::move(data), options, scan.info.notes), sources,
                   options, scan);
   read_instrument(file, entry, scan.info);

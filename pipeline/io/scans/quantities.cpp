@@ -74,7 +74,7 @@ std::string find_unit(hdf5::Id parent, std::string const& path, double value,
 }  // namespace
 
 std::optional<double> read_number(hdf5::Id parent, std::string const& path) {
-  return first_finite(hdf5::read_numbers(hdf5::try_open_dataset(parent, path).id()));
+  return first_finite(hdf5::numbers_at(parent, path));
 }
 
 std::optional<double> number_attribute(hdf5::Id object, std::string const& name) {

@@ -59,8 +59,7 @@ void read_recorded_vectors(hdf5::Id file, ScanInfo& info) {
   constexpr std::size_t kMostViews = 10000;  // That the setting takes.
   std::pair<std::string, std::string> const is_vector{"geometry", "vector"};
   if (std::ranges::find(info.settings, is_vector) == info.settings.end()) return;
-  std::vector<double> numbers =
-      hdf5::read_numbers(hdf5::try_open_dataset(file, "/exchange/vectors").id());
+  std::vector<double> numbers = hdf5::numbers_at(file, "/exchange/vectors");
   std::size_t const views = info.frames_of(FrameType::kProjection).size();
   bool const usable = numbers.size() >= kEach * views && views <= kMostViews;
   if (!usable) {
