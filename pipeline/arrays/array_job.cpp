@@ -8,20 +8,6 @@
 namespace halfturn {
 namespace {
 
-class ArrayWriter final : public VolumeWriter {
- public:
-  explicit ArrayWriter(ArrayView volume) : volume_(volume) {}
-
-  void write(int first_slice, int slices, void const* voxels) override {
-    ArrayView const part = volume_.slices(first_slice, slices);
-    std::memcpy(part.data, voxels, part.bytes());
-  }
-  void commit() override {}
-
- private:
-  ArrayView volume_;
-};
-
 /// What the bench keeps from an earlier call is never the reason why this one does not fit.
 template <class Work>
 auto with_room(Workbench& bench, Work const& work) {
@@ -58,9 +44,11 @@ void ArrayJob::run(Workbench& bench, ForeignOutput const& output) {
   job.on_note = [this](std::string const& note) {
     if (std::ranges::count(notes_, note) == 0) notes_.push_back(note);
   };
-  job.wrap_output = [&](auto const&, auto const&) {
-    return std::make_unique<ArrayWriter>(output.view);
+  auto const fill = [&](int first_slice, int slices, void const* voxels) {
+    ArrayView const part = output.view.slices(first_slice, slices);
+    std::memcpy(part.data, voxels, part.bytes());
   };
+  job.wrap_output = [&](auto const&, auto const&) { return std::make_unique<SliceSink>(fill); };
   if (output.reach.device) job.device_output = output.view;
   if (is_solver(job.settings.reconstruction_algorithm)) {
     job.on_iteration = [this](int, double, double done) { progress_ = done; };

@@ -17,21 +17,6 @@ namespace {
 constexpr int kDegree = 3;
 constexpr int kHeights = 3;
 
-class StackWriter final : public VolumeWriter {
- public:
-  explicit StackWriter(SliceStack& stack) : stack_(stack) {}
-
-  void write(int /*first_slice*/, int slices, void const* voxels) override {
-    auto const* const values = static_cast<float const*>(voxels);
-    stack_.voxels.insert(stack_.voxels.end(), values,
-                         values + std::ptrdiff_t{slices} * stack_.size * stack_.size);
-  }
-  void commit() override {}
-
- private:
-  SliceStack& stack_;
-};
-
 /// The job's views, for quick and smooth slices that go nowhere.
 FileJob trial_of(FileJob const& job) {
   FileJob trial{.settings = job.settings,
@@ -52,9 +37,12 @@ FileJob trial_of(FileJob const& job) {
 SliceStack slices_of(Workbench& bench, ScanReader const& scan, FileJob trial, bool level) {
   Extent3 const shape = describe_prepared(bench, scan, trial).shape;
   SliceStack stack{shape.columns, {}};
-  trial.wrap_output = [&](auto const&, auto const&) {
-    return std::make_unique<StackWriter>(stack);
+  auto const append = [&](int /*first_slice*/, int slices, void const* voxels) {
+    auto const* const values = static_cast<float const*>(voxels);
+    stack.voxels.insert(stack.voxels.end(), values,
+                        values + std::ptrdiff_t{slices} * stack.size * stack.size);
   };
+  trial.wrap_output = [&](auto const&, auto const&) { return std::make_unique<SliceSink>(append); };
   int const heights = level ? std::min(kHeights, shape.slices) : 1;
   for (int i = 0; i < heights; ++i) {
     trial.share = {(2 * i + 1) * shape.slices / (2 * heights), shape.slices};

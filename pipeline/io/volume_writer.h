@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -56,6 +57,22 @@ class VolumeWriter {
   /// makes files can be shared.
   virtual SharedOutput share() const;
   virtual void take(WrittenShare const& share);
+};
+
+/// Hands all slices to a function, as `write` is given them, and has nothing to commit.
+class SliceSink final : public VolumeWriter {
+ public:
+  using Take = std::function<void(int first_slice, int slices, void const* voxels)>;
+
+  explicit SliceSink(Take take) : take_(std::move(take)) {}
+
+  void write(int first_slice, int slices, void const* voxels) override {
+    take_(first_slice, slices, voxels);
+  }
+  void commit() override {}
+
+ private:
+  Take take_;
 };
 
 /// An HDF5 file for a name that ends in .h5, .hdf5 or .hdf; NeXus for .nx or .nxs; OME-Zarr for
