@@ -42,10 +42,6 @@ FileCalibration::FileCalibration(ScanReader const& scan, FileJob const& job, Fil
   flats_.clear();
 }
 
-void FileCalibration::note(std::string const& text) const {
-  if (job_.on_note) job_.on_note(text);
-}
-
 std::vector<BandRequest> FileCalibration::requests() const {
   if (!used_) return {};
   FrameFormat const format{raw_.rows, raw_.columns, scan_.info().reference_dtype};
@@ -61,7 +57,7 @@ std::vector<BandRequest> FileCalibration::requests() const {
 void FileCalibration::add_guessed_flat(Backend& backend, Queue& queue, int projection,
                                        ReferenceMean& flats) const {
   float const level = guess_flat_level(scan_, projection);
-  note(
+  job_.note(
       fmt::format("the file has no flats: taking the open beam as {:.6g} everywhere, so values "
                   "may have an offset and rings",
                   level));
@@ -79,10 +75,10 @@ std::vector<Calibration> FileCalibration::calibrate(Backend& backend, BandReader
   ReferenceMean darks(backend, rows, columns, marker_pixels_);
   ReferenceMean flats(backend, rows, columns, marker_pixels_);
   DrainOnExit const drain(queue);
-  if (darks_.empty()) note("the file has no darks: taking the dark level as 0");
+  if (darks_.empty()) job_.note("the file has no darks: taking the dark level as 0");
   if (flats_.empty()) add_guessed_flat(backend, queue, projection, flats);
   if (flat_series_.series.size() == 2 && flats_.back() < flat_series_.places[1].last_before) {
-    note(
+    job_.note(
         "the file does not say when its flats were taken: flat-linear takes the first half as "
         "before the scan, and the rest as after it");
   }

@@ -35,7 +35,6 @@ class FileCalibration {
 
  private:
   void add_guessed_flat(Backend& backend, Queue& queue, int projection, ReferenceMean& flats) const;
-  void note(std::string const& text) const;
 
   ScanReader const& scan_;
   FileJob const& job_;

@@ -69,13 +69,13 @@ class FileReconstruction {
     double const coverage = weigh(longest_).coverage;
     if (auto const needed = settings_.weighting.short_scan_rad;
         needed && !is_solver(plan_.volume.method)) {
-      note(
+      job_.note(
           fmt::format("a short scan, with Parker's weights: it covers {:.0f}% of the {:.1f} "
                       "degrees that it needs",
                       100 * coverage, to_degrees(*needed)));
     } else if (coverage < kLeastQuietCoverage) {
-      note(fmt::format("the angles cover only {:.0f}% of a {}", 100 * coverage,
-                       settings_.weighting.whole_turn ? "turn" : "half-turn"));
+      job_.note(fmt::format("the angles cover only {:.0f}% of a {}", 100 * coverage,
+                            settings_.weighting.whole_turn ? "turn" : "half-turn"));
     }
   }
 
@@ -171,8 +171,8 @@ class FileReconstruction {
                        {first_slice() / slab, ceil_div(end_slice(), slab)});
     }
     if (plan_.filter.needs_sinograms() && plan_.lot_views < views()) {
-      note(fmt::format("for lack of memory, sinograms are corrected {} views at a time",
-                       plan_.lot_views));
+      job_.note(fmt::format("for lack of memory, sinograms are corrected {} views at a time",
+                            plan_.lot_views));
     }
   }
 
@@ -202,10 +202,6 @@ class FileReconstruction {
   int first_band() const { return first_slice() / plan_.band_slices(); }
   int end_band() const {
     return first_slice() == end_slice() ? first_band() : ceil_div(end_slice(), plan_.band_slices());
-  }
-
-  void note(std::string const& text) const {
-    if (job_.on_note) job_.on_note(text);
   }
 
   void throw_if_stopped() const {

@@ -96,6 +96,10 @@ struct FileJob {
   Remedies remedies;
   /// The whole volume, in device memory. It is filled in place of the output, which gets no voxels.
   std::optional<ArrayView> device_output;
+
+  void note(std::string const& text) const {
+    if (on_note) on_note(text);
+  }
 };
 
 /// Where the time went. Reading and writing are summed over their threads.
