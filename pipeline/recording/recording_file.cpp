@@ -187,13 +187,13 @@ void RecordingFile::set_angle_step(double step_deg) {
   for (auto [first, end] : implied_) {
     for (; first < end; first += kColumnChunk) {
       std::uint64_t const count = std::min(end - first, kColumnChunk);
-      hdf5::Slab const part{{first}, {count}};
+      hdf5::Hyperslab const part{{first}, {count}};
       std::vector<std::uint64_t> read(count);
-      hdf5::read_slab(numbers, H5T_NATIVE_UINT64, part, read.data(), writing_);
+      hdf5::read_block(numbers, H5T_NATIVE_UINT64, part, read.data(), writing_);
       std::vector<double> mended(count);
       std::ranges::transform(read, mended.begin(),
                              [&](auto number) { return angle_of_frame(number, step_deg); });
-      hdf5::write_slab(angles, H5T_NATIVE_DOUBLE, part, mended.data(), writing_);
+      hdf5::write_block(angles, H5T_NATIVE_DOUBLE, part, mended.data(), writing_);
     }
   }
 }

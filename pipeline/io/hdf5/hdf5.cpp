@@ -66,9 +66,9 @@ void with_scalar(AttributeValue const& value, Write const& write) {
   }
 }
 
-Handle selection(Id dataset, Slab const& slab, std::string_view action) {
-  std::vector<hsize_t> const first(slab.first.begin(), slab.first.end());
-  std::vector<hsize_t> const shape(slab.shape.begin(), slab.shape.end());
+Handle selection(Id dataset, Hyperslab const& block, std::string_view action) {
+  std::vector<hsize_t> const first(block.first.begin(), block.first.end());
+  std::vector<hsize_t> const shape(block.shape.begin(), block.shape.end());
   Handle space(H5Dget_space(dataset), action);
   check(
       H5Sselect_hyperslab(space.id(), H5S_SELECT_SET, first.data(), nullptr, shape.data(), nullptr),
@@ -228,15 +228,17 @@ void write_scalar(Id parent, std::string const& path, AttributeValue const& valu
   });
 }
 
-void read_slab(Id dataset, Id type, Slab const& slab, void* values, std::string_view action) {
-  Handle const part = selection(dataset, slab, action);
-  check(H5Dread(dataset, type, dataspace(slab.shape).id(), part.id(), H5P_DEFAULT, values), action);
+void read_block(Id dataset, Id type, Hyperslab const& block, void* values,
+                std::string_view action) {
+  Handle const part = selection(dataset, block, action);
+  check(H5Dread(dataset, type, dataspace(block.shape).id(), part.id(), H5P_DEFAULT, values),
+        action);
 }
 
-void write_slab(Id dataset, Id type, Slab const& slab, void const* values,
-                std::string_view action) {
-  Handle const part = selection(dataset, slab, action);
-  check(H5Dwrite(dataset, type, dataspace(slab.shape).id(), part.id(), H5P_DEFAULT, values),
+void write_block(Id dataset, Id type, Hyperslab const& block, void const* values,
+                 std::string_view action) {
+  Handle const part = selection(dataset, block, action);
+  check(H5Dwrite(dataset, type, dataspace(block.shape).id(), part.id(), H5P_DEFAULT, values),
         action);
 }
 
@@ -257,7 +259,7 @@ void extend_list(Id list, Id type, std::size_t count, void const* values, std::s
   std::uint64_t const first = shape_of(list).at(0);
   hsize_t const end = first + count;
   check(H5Dset_extent(list, &end), action);
-  write_slab(list, type, {{first}, {count}}, values, action);
+  write_block(list, type, {{first}, {count}}, values, action);
 }
 
 Handle try_open_dataset(Id parent, std::string const& path) {

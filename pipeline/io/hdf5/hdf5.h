@@ -86,13 +86,14 @@ Handle write_dataset(Id parent, std::string const& path, Id type,
 void write_scalar(Id parent, std::string const& path, AttributeValue const& value);
 
 /// A part of a dataset, whose values lie one after another in memory.
-struct Slab {
+struct Hyperslab {
   std::vector<std::uint64_t> first;
   std::vector<std::uint64_t> shape;
 };
 
-void read_slab(Id dataset, Id type, Slab const& slab, void* values, std::string_view action);
-void write_slab(Id dataset, Id type, Slab const& slab, void const* values, std::string_view action);
+void read_block(Id dataset, Id type, Hyperslab const& block, void* values, std::string_view action);
+void write_block(Id dataset, Id type, Hyperslab const& block, void const* values,
+                 std::string_view action);
 
 /// An empty dataset of one dimension, and adding `count` values to its end.
 Handle create_list(Id parent, std::string const& path, Id type, std::string_view action);

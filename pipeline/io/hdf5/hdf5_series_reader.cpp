@@ -47,8 +47,8 @@ StoredSeries open_hdf5_series(std::filesystem::path const& path) {
   }
   series.read = [data, shape, action, stored = *dtype](std::size_t index, std::byte* voxels) {
     hdf5::Lock const held;
-    hdf5::Slab const volume{{index, 0, 0, 0}, {1, shape[1], shape[2], shape[3]}};
-    hdf5::read_slab(data->id(), hdf5::datatype(stored).id(), volume, voxels, action);
+    hdf5::Hyperslab const volume{{index, 0, 0, 0}, {1, shape[1], shape[2], shape[3]}};
+    hdf5::read_block(data->id(), hdf5::datatype(stored).id(), volume, voxels, action);
   };
   return series;
 }

@@ -126,25 +126,25 @@ class Hdf5Stack final : public FrameStack {
     constexpr std::string_view kOurOrder = "ayxt";
     std::array const first{range.first_frame, range.first_row, 0, time_index_};
     std::array const count{range.frames, range.rows, info_.format.columns, 1};
-    hdf5::Slab slab{std::vector<std::uint64_t>(axes_.size()),
-                    std::vector<std::uint64_t>(axes_.size())};
+    hdf5::Hyperslab part{std::vector<std::uint64_t>(axes_.size()),
+                         std::vector<std::uint64_t>(axes_.size())};
     std::array<std::size_t, 4> strides{};  // Of the block as it is stored, in bytes.
     std::size_t const size = size_of(dtype);
     std::size_t bytes = size;
     for (std::size_t i = axes_.size(); i-- > 0;) {
       std::size_t const ours = kOurOrder.find(axes_[i]);
-      slab.first[i] = first.at(ours);
-      slab.shape[i] = count.at(ours);
-      strides.at(ours) = std::exchange(bytes, bytes * slab.shape[i]);
+      part.first[i] = first.at(ours);
+      part.shape[i] = count.at(ours);
+      strides.at(ours) = std::exchange(bytes, bytes * part.shape[i]);
     }
     std::string order = axes_;
     std::erase(order, 't');
     if (order == "ayx" || order == "ax" || order == "yx") {
-      read_block(slab, dtype, to);
+      read_block(part, dtype, to);
       return;
     }
     std::vector<std::byte> block(bytes);
-    read_block(slab, dtype, block.data());
+    read_block(part, dtype, block.data());
     int const run = strides[2] == size ? count[2] : 1;
     for (int frame = 0; frame < count[0]; ++frame) {
       for (int row = 0; row < count[1]; ++row) {
@@ -156,9 +156,9 @@ class Hdf5Stack final : public FrameStack {
     }
   }
 
-  void read_block(hdf5::Slab const& slab, DType dtype, std::byte* to) const {
+  void read_block(hdf5::Hyperslab const& part, DType dtype, std::byte* to) const {
     hdf5::Lock const lock;
-    hdf5::read_slab(dataset_.id(), hdf5::datatype(dtype).id(), slab, to, "read " + path_);
+    hdf5::read_block(dataset_.id(), hdf5::datatype(dtype).id(), part, to, "read " + path_);
   }
 
   Handle dataset_;
