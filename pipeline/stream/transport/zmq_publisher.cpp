@@ -22,8 +22,15 @@ constexpr auto kLossyFlush = 2s;
 /// A sender that has fallen further behind its rate than this does not try to catch up.
 constexpr auto kLongestCatchUp = 250ms;
 
+Frame const* frame_in(FeedItem const& item) {
+  if (auto const* damaged = std::get_if<DamagedFrame>(&item)) return &damaged->frame;
+  return std::get_if<Frame>(&item);
+}
+
+}  // namespace
+
 /// One endpoint's socket.
-class Outlet {
+class ZmqPublisher::Outlet {
  public:
   Outlet(std::string const& endpoint, PublisherOptions const& options, FrameFormat const& format)
       : publishes_(options.socket == SocketKind::kPubSub),
@@ -119,115 +126,80 @@ class Outlet {
   std::uint64_t disconnects_ = 0;
 };
 
-Frame const* frame_in(FeedItem const& item) {
-  if (auto const* damaged = std::get_if<DamagedFrame>(&item)) return &damaged->frame;
-  return std::get_if<Frame>(&item);
-}
-
-}  // namespace
-
-class ZmqPublisher::Impl {
- public:
-  Impl(PublisherOptions const& options, FrameFormat const& format) : options_(options) {
-    options_.encoding.outline.format = format;
-    encoder_ = make_encoder(options.protocol, options_.encoding);
-    if (options.endpoints.empty()) fail(ErrorCode::kInvalidArgument, "no endpoint to publish on");
-    double const rate = options.frames_per_second;
-    if (rate != 0 && (!std::isfinite(rate) || rate < 1e-3)) {
-      fail(ErrorCode::kInvalidArgument, "the rate must be 0, or from 0.001 frames a second, not {}",
-           rate);
-    }
-    for (std::string const& endpoint : options.endpoints) {
-      auto const same = [&](auto const& outlet) { return outlet->endpoint() == endpoint; };
-      if (options.bind && std::ranges::any_of(outlets_, same)) {
-        fail(ErrorCode::kInvalidArgument, "{} is given twice", endpoint);
-      }
-      outlets_.push_back(std::make_unique<Outlet>(endpoint, options, format));
-    }
-  }
-
-  std::vector<std::string> endpoints() const {
-    std::vector<std::string> names;
-    names.reserve(outlets_.size());
-    for (auto const& outlet : outlets_) names.push_back(outlet->endpoint());
-    return names;
-  }
-
-  bool wait_for_receivers(std::stop_token const& stop) {
-    started_ = std::ranges::all_of(outlets_, [&](auto const& outlet) {
-      return outlet->wait_for_receivers(options_.receivers, stop);
-    });
-    return started_;
-  }
-
-  bool send(FeedItem const& item, std::stop_token const& stop) {
-    if (stop.stop_requested() || (!started_ && !wait_for_receivers(stop))) return false;
-    Frame const* const frame = frame_in(item);
-    std::optional<FrameType> type;
-    if (frame != nullptr) type = frame->header.type.value_or(FrameType::kProjection);
-    // Sockets overtake each other. That must not mix two series, or a series and its start or end.
-    if (outlets_.size() > 1 && type != last_type_ && !flush(stop)) return false;
-    last_type_ = type;
-    if (frame == nullptr) return outlets_.front()->send(encoder_->encode(item), stop);
-    Outlet& outlet = *outlets_[counts_.frames % outlets_.size()];
-    if (!keep_to_rate(stop) || !outlet.send(encoder_->encode(item), stop)) return false;
-    ++counts_.frames;
-    counts_.bytes += frame->header.format.bytes();
-    return true;
-  }
-
-  bool flush(std::stop_token const& stop) {
-    auto const deadline = SteadyClock::now() + kLossyFlush;
-    // ZeroMQ gathers small parts in a buffer that cannot be seen, so one look is not enough.
-    for (int quiet_looks = 0; quiet_looks < 5;) {
-      if (stop.stop_requested()) return false;
-      if (!options_.lossless && SteadyClock::now() > deadline) break;
-      quiet_looks = std::ranges::all_of(outlets_, &Outlet::drained) ? quiet_looks + 1 : 0;
-      std::this_thread::sleep_for(4ms);
-    }
-    return true;
-  }
-
-  PublishCounts counts() const { return counts_; }
-
- private:
-  bool keep_to_rate(std::stop_token const& stop) {
-    if (options_.frames_per_second == 0) return true;
-    auto now = SteadyClock::now();
-    if (now - due_ > kLongestCatchUp) due_ = now;
-    for (; now < due_; now = SteadyClock::now()) {
-      if (stop.stop_requested()) return false;
-      std::this_thread::sleep_until(std::min(due_, now + kStopCheck));
-    }
-    due_ += std::chrono::duration_cast<SteadyClock::duration>(1s / options_.frames_per_second);
-    return true;
-  }
-
-  PublisherOptions options_;
-  std::unique_ptr<Encoder> encoder_;
-  std::vector<std::unique_ptr<Outlet>> outlets_;
-  bool started_ = false;
-  std::optional<FrameType> last_type_;  ///< Absent after a start or an end.
-  SteadyClock::time_point due_;
-  PublishCounts counts_;
-};
-
 ZmqPublisher::ZmqPublisher(PublisherOptions const& options, FrameFormat const& format)
-    : impl_(std::make_unique<Impl>(options, format)) {}
+    : options_(options) {
+  options_.encoding.outline.format = format;
+  encoder_ = make_encoder(options.protocol, options_.encoding);
+  if (options.endpoints.empty()) fail(ErrorCode::kInvalidArgument, "no endpoint to publish on");
+  double const rate = options.frames_per_second;
+  if (rate != 0 && (!std::isfinite(rate) || rate < 1e-3)) {
+    fail(ErrorCode::kInvalidArgument, "the rate must be 0, or from 0.001 frames a second, not {}",
+         rate);
+  }
+  for (std::string const& endpoint : options.endpoints) {
+    auto const same = [&](auto const& outlet) { return outlet->endpoint() == endpoint; };
+    if (options.bind && std::ranges::any_of(outlets_, same)) {
+      fail(ErrorCode::kInvalidArgument, "{} is given twice", endpoint);
+    }
+    outlets_.push_back(std::make_unique<Outlet>(endpoint, options, format));
+  }
+}
 
 ZmqPublisher::~ZmqPublisher() = default;
 
-std::vector<std::string> ZmqPublisher::endpoints() const { return impl_->endpoints(); }
+std::vector<std::string> ZmqPublisher::endpoints() const {
+  std::vector<std::string> names;
+  names.reserve(outlets_.size());
+  for (auto const& outlet : outlets_) names.push_back(outlet->endpoint());
+  return names;
+}
 
 bool ZmqPublisher::wait_for_receivers(std::stop_token const& stop) {
-  return impl_->wait_for_receivers(stop);
+  started_ = std::ranges::all_of(outlets_, [&](auto const& outlet) {
+    return outlet->wait_for_receivers(options_.receivers, stop);
+  });
+  return started_;
 }
 
 bool ZmqPublisher::send(FeedItem const& item, std::stop_token const& stop) {
-  return impl_->send(item, stop);
+  if (stop.stop_requested() || (!started_ && !wait_for_receivers(stop))) return false;
+  Frame const* const frame = frame_in(item);
+  std::optional<FrameType> type;
+  if (frame != nullptr) type = frame->header.type.value_or(FrameType::kProjection);
+  // Sockets overtake each other. That must not mix two series, or a series and its start or end.
+  if (outlets_.size() > 1 && type != last_type_ && !flush(stop)) return false;
+  last_type_ = type;
+  if (frame == nullptr) return outlets_.front()->send(encoder_->encode(item), stop);
+  Outlet& outlet = *outlets_[counts_.frames % outlets_.size()];
+  if (!keep_to_rate(stop) || !outlet.send(encoder_->encode(item), stop)) return false;
+  ++counts_.frames;
+  counts_.bytes += frame->header.format.bytes();
+  return true;
 }
 
-bool ZmqPublisher::flush(std::stop_token const& stop) { return impl_->flush(stop); }
+bool ZmqPublisher::flush(std::stop_token const& stop) {
+  auto const deadline = SteadyClock::now() + kLossyFlush;
+  // ZeroMQ gathers small parts in a buffer that cannot be seen, so one look is not enough.
+  for (int quiet_looks = 0; quiet_looks < 5;) {
+    if (stop.stop_requested()) return false;
+    if (!options_.lossless && SteadyClock::now() > deadline) break;
+    quiet_looks = std::ranges::all_of(outlets_, &Outlet::drained) ? quiet_looks + 1 : 0;
+    std::this_thread::sleep_for(4ms);
+  }
+  return true;
+}
+
+bool ZmqPublisher::keep_to_rate(std::stop_token const& stop) {
+  if (options_.frames_per_second == 0) return true;
+  auto now = SteadyClock::now();
+  if (now - due_ > kLongestCatchUp) due_ = now;
+  for (; now < due_; now = SteadyClock::now()) {
+    if (stop.stop_requested()) return false;
+    std::this_thread::sleep_until(std::min(due_, now + kStopCheck));
+  }
+  due_ += std::chrono::duration_cast<SteadyClock::duration>(1s / options_.frames_per_second);
+  return true;
+}
 
 bool ZmqPublisher::publish(FrameFeed& feed, std::stop_token const& stop,
                            std::function<void(PublishCounts const&)> const& progress) {
@@ -237,7 +209,5 @@ bool ZmqPublisher::publish(FrameFeed& feed, std::stop_token const& stop,
   }
   return flush(stop);
 }
-
-PublishCounts ZmqPublisher::counts() const { return impl_->counts(); }
 
 }  // namespace halfturn

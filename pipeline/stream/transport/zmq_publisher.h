@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/core/clock.h"
 #include "pipeline/stream/frame/frame_feed.h"
 #include "pipeline/stream/transport/curve.h"
 #include "pipeline/stream/transport/socket_kind.h"
@@ -60,11 +61,20 @@ class ZmqPublisher {
   bool publish(FrameFeed& feed, std::stop_token const& stop = {},
                std::function<void(PublishCounts const&)> const& progress = {});
 
-  PublishCounts counts() const;
+  PublishCounts counts() const { return counts_; }
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  class Outlet;
+
+  bool keep_to_rate(std::stop_token const& stop);
+
+  PublisherOptions options_;
+  std::unique_ptr<Encoder> encoder_;
+  std::vector<std::unique_ptr<Outlet>> outlets_;
+  bool started_ = false;
+  std::optional<FrameType> last_type_;  ///< Absent after a start or an end.
+  Instant due_;
+  PublishCounts counts_;
 };
 
 }  // namespace halfturn
