@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "pipeline/stream/wire/array10.h"
-#include "pipeline/stream/wire/item_encoder.h"
 #include "pipeline/stream/wire/labels.h"
 
 namespace halfturn {
@@ -17,7 +16,7 @@ std::string member(std::string_view key, std::optional<Number> const& value) {
   return value ? fmt::format(R"(,"{}":{})", key, *value) : std::string();
 }
 
-class Array10Encoder final : public ItemEncoder {
+class Array10Encoder final : public Encoder {
  public:
   Array10Encoder(Protocol variant, Compression compression)
       : variant_(variant), compression_(compression) {}

@@ -75,7 +75,21 @@ class Encoder {
 
   /// Mostly one message, but a protocol may have none for a start or an end, or several.
   /// Uncompressed pixels are shared with the item where the protocol allows, not copied.
-  virtual std::vector<OwnedMessage> encode(FeedItem const& item) = 0;
+  std::vector<OwnedMessage> encode(FeedItem const& item);
+
+ protected:
+  virtual OwnedMessage frame(Frame const& frame) = 0;
+  virtual std::vector<OwnedMessage> start(ScanStart const& start) = 0;
+  virtual std::vector<OwnedMessage> end(ScanEnd const& end) = 0;
+
+  /// The frame's number on one counter for all types, which keeps the projections' gaps and order.
+  std::uint64_t shared_number(FrameHeader const& header);
+
+  static OwnedPart pixels_of(Frame const& frame, Compression compression, Framing framing);
+
+ private:
+  std::uint64_t references_ = 0;
+  std::uint64_t projections_ = 0;
 };
 
 /// What some protocols have to announce before the first frame.

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "pipeline/stream/wire/dectris.h"
-#include "pipeline/stream/wire/item_encoder.h"
 #include "pipeline/stream/wire/labels.h"
 
 namespace halfturn {
@@ -29,7 +28,7 @@ struct Instrument {
   double distance_m;
 };
 
-class SeriesEncoder : public ItemEncoder {
+class SeriesEncoder : public Encoder {
  public:
   SeriesEncoder(Compression chosen, ScanOutline const& outline)
       : compression(chosen), format(outline.format), references(outline.darks + outline.flats) {}

@@ -177,9 +177,11 @@ double stated_setting(ScanStart const& start, std::string_view name) {
 }
 
 WireType read_wire_type(Field const& field) {
-  auto const type = parse_wire_type(field.text().value_or("uint16"));
-  if (!type) field.refuse(kUnsupported, "an integer or float type, such as uint16, or mono12p");
-  return *type;
+  auto const* found = std::ranges::find(kWireTypeNames, field.text().value_or("uint16"));
+  if (found == kWireTypeNames.end()) {
+    field.refuse(kUnsupported, "an integer or float type, such as uint16, or mono12p");
+  }
+  return static_cast<WireType>(found - kWireTypeNames.begin());
 }
 
 }  // namespace halfturn

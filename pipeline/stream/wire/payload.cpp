@@ -78,12 +78,6 @@ void widen(WireType type, bool markers, std::byte const* from, std::size_t count
 
 }  // namespace
 
-std::optional<WireType> parse_wire_type(std::string_view name) {
-  auto const* found = std::ranges::find(kWireTypeNames, name);
-  if (found == kWireTypeNames.end()) return std::nullopt;
-  return static_cast<WireType>(found - kWireTypeNames.begin());
-}
-
 FrameFormat Payload::format(std::uint64_t rows, std::uint64_t columns, std::uint64_t number) const {
   DType const dtype = frame_type(type, markers);
   if (rows == 0 || columns == 0) {

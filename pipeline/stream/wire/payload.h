@@ -33,8 +33,6 @@ inline constexpr std::array<std::string_view, 12> kWireTypeNames{
     "uint8", "uint16", "uint32", "float16", "float32", "uint64",
     "int8",  "int16",  "int32",  "int64",   "float64", "mono12p"};
 
-std::optional<WireType> parse_wire_type(std::string_view name);
-
 /// Pixels that the detector knows to be bad, and does not mark by itself.
 struct SenderMask {
   int rows = 0;

@@ -8,7 +8,6 @@
 #include "pipeline/core/error.h"
 #include "pipeline/geometry/grid.h"
 #include "pipeline/stream/frame/pixel_cast.h"
-#include "pipeline/stream/wire/item_encoder.h"
 #include "pipeline/stream/wire/labels.h"
 
 namespace halfturn {
@@ -91,7 +90,7 @@ ScanStart read_scan_settings(PacketReader& reader) {
   return stated;
 }
 
-class TomoPacketsEncoder final : public ItemEncoder {
+class TomoPacketsEncoder final : public Encoder {
  public:
   explicit TomoPacketsEncoder(ScanOutline outline) : outline_(std::move(outline)) {}
 

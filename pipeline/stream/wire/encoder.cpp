@@ -1,6 +1,6 @@
-#include "pipeline/stream/wire/item_encoder.h"
-
 #include <algorithm>
+
+#include "pipeline/stream/wire/codec.h"
 
 namespace halfturn {
 namespace {
@@ -24,7 +24,7 @@ void spoil(OwnedMessage& parts, std::size_t pixels, DamagedFrame::Damage damage)
 
 }  // namespace
 
-std::vector<OwnedMessage> ItemEncoder::encode(FeedItem const& item) {
+std::vector<OwnedMessage> Encoder::encode(FeedItem const& item) {
   if (auto const* whole = std::get_if<Frame>(&item)) return {frame(*whole)};
   if (auto const* damaged = std::get_if<DamagedFrame>(&item)) {
     OwnedMessage parts = frame(damaged->frame);
@@ -37,7 +37,7 @@ std::vector<OwnedMessage> ItemEncoder::encode(FeedItem const& item) {
   return start(std::get<ScanStart>(item));
 }
 
-std::uint64_t ItemEncoder::shared_number(FrameHeader const& header) {
+std::uint64_t Encoder::shared_number(FrameHeader const& header) {
   if (header.type.value_or(FrameType::kProjection) != FrameType::kProjection) {
     return projections_ + references_++;
   }
@@ -45,7 +45,7 @@ std::uint64_t ItemEncoder::shared_number(FrameHeader const& header) {
   return header.number + references_;
 }
 
-OwnedPart ItemEncoder::pixels_of(Frame const& frame, Compression compression, Framing framing) {
+OwnedPart Encoder::pixels_of(Frame const& frame, Compression compression, Framing framing) {
   FrameFormat const& format = frame.header.format;
   OwnedPart plain{frame.pixels, format.bytes()};
   if (compression == Compression::kNone) return plain;
