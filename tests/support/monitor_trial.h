@@ -7,7 +7,7 @@
 #include "pipeline/sim/phantom.h"
 #include "pipeline/sim/simulator.h"
 #include "pipeline/steering/monitor_set.h"
-#include "pipeline/stream/wire/codec.h"
+#include "tests/support/wire_delivery.h"
 
 namespace halfturn::testing {
 

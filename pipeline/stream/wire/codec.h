@@ -114,7 +114,4 @@ std::unique_ptr<Encoder> make_encoder(std::string_view protocol,
 /// Hands one decoded message to a sink.
 void deliver(Decoded const& message, FrameSink& sink);
 
-/// Hands an item to a sink as if it had crossed a socket, for tests and embedded use.
-void deliver(FeedItem const& item, FrameSink& sink);
-
 }  // namespace halfturn

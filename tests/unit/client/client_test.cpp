@@ -13,6 +13,7 @@
 #include "server/daemon.h"
 #include "server/devices/backend_choice.h"
 #include "server/log.h"
+#include "tests/support/wire_delivery.h"
 
 namespace halfturn::client {
 namespace {

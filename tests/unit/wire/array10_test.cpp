@@ -6,6 +6,7 @@
 #include "pipeline/core/error.h"
 #include "pipeline/stream/wire/codec.h"
 #include "tests/support/recording_sink.h"
+#include "tests/support/wire_delivery.h"
 
 namespace halfturn {
 namespace {
