@@ -188,8 +188,7 @@ struct Engine::Parts {
 
   Arrival arrival_of(Frame frame, std::uint64_t lane, WallTime time) const {
     // Recordings and the saved state keep darks and flats whole.
-    bool const whole = options.crew && subscribers.wants_frames() &&
-                       frame.header.type.value_or(FrameType::kProjection) != FrameType::kProjection;
+    bool const whole = options.crew && subscribers.wants_frames() && frame.header.is_reference();
     Arrival arrival{std::move(frame), lane, time};
     lockstep.spread(arrival, whole);
     return arrival;

@@ -117,8 +117,7 @@ bool Ingest::take_messages(bool last_try) {
       break;
     }
     // What has come so far is first finished with the references that it was taken with.
-    bool const projection = arrival != nullptr && arrival->frame.header.type != FrameType::kFlat &&
-                            arrival->frame.header.type != FrameType::kDark;
+    bool const projection = arrival != nullptr && !arrival->frame.header.is_reference();
     if (!projection && took && sending_ == Sending::kProjections) break;
     if (arrival == nullptr) {
       if (sequencer_.start(std::get<ScanStart>(message.content))) begin_scan();

@@ -51,6 +51,9 @@ struct FrameHeader {
   std::optional<std::int64_t> scan;
   std::optional<ViewVectors> vectors;
   std::optional<double> height;  ///< Finite. Its row `v` sees slice `v + height`.
+
+  /// Whether it is labelled as a dark or a flat.
+  bool is_reference() const { return type && type != FrameType::kProjection; }
 };
 
 /// Raw detector output on the host. Holding `pixels` keeps its buffer from being reused.

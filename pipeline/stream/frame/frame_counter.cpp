@@ -36,10 +36,6 @@ std::uint64_t wrap_to(std::uint64_t number, CounterPace const& pace) {
   return restart ? 0 : modulus;
 }
 
-bool is_reference(FrameHeader const& header) {
-  return header.type.value_or(FrameType::kProjection) != FrameType::kProjection;
-}
-
 }  // namespace
 
 std::uint64_t CounterPace::move_to(std::uint64_t number) {
@@ -63,7 +59,7 @@ void CounterUnwrapper::begin_run() {
 
 /// Darks and flats that count on their own are left as they are.
 bool CounterUnwrapper::shares_counter(FrameHeader const& header, SocketState& lane) {
-  if (!is_reference(header)) {
+  if (!header.is_reference()) {
     lane.references_share_.reset();
     return true;
   }
@@ -124,7 +120,7 @@ std::uint64_t CounterUnwrapper::peek(std::uint64_t number, SocketState const& la
 }
 
 bool WildNumbers::continues(FrameHeader const& header) const {
-  return pace_.last && !is_reference(header) && header.scan == scan_;
+  return pace_.last && !header.is_reference() && header.scan == scan_;
 }
 
 bool WildNumbers::suspects(FrameHeader const& header) const {
@@ -136,7 +132,7 @@ bool WildNumbers::suspects(FrameHeader const& header) const {
 
 void WildNumbers::pass(FrameHeader const& header) {
   if (!continues(header) || suspects(header)) forget();
-  if (is_reference(header)) return;
+  if (header.is_reference()) return;
   scan_ = header.scan;
   std::optional<std::uint64_t> const last = pace_.last;
   if (last && wrap_between(*last, header.number) > 0) seen_ = {};

@@ -214,8 +214,7 @@ void Labeller::label(FrameHeader& header, SocketState& lane, bool planned_angles
       !pending_.empty() || std::ranges::any_of(run_->declared, [&](auto const& some) {
         return run_->left_of(some) > 0;
       });
-  bool const reference = header.type.value_or(FrameType::kProjection) != FrameType::kProjection;
-  if (reference && plan_.empty() && !awaited) return;
+  if (header.is_reference() && plan_.empty() && !awaited) return;
   Run& run = enter(header, lane);
   std::uint64_t const number = header.number;
   auto const declared = std::ranges::find_if(run.declared, [&](Declared const& some) {
@@ -227,7 +226,7 @@ void Labeller::label(FrameHeader& header, SocketState& lane, bool planned_angles
   } else if (auto const position = run.position_of(number); position && !plan_.empty()) {
     place = plan_.place(*position);
     if (header.type.value_or(place->type) != place->type) place.reset();
-  } else if (header.type.value_or(FrameType::kProjection) == FrameType::kProjection) {
+  } else if (!header.is_reference()) {
     std::uint64_t const skipped = first_frame_.value_or(0) + run.declared_before(number);
     if (number >= skipped) header.number -= skipped;
   }
@@ -240,7 +239,7 @@ void Labeller::label(FrameHeader& header, SocketState& lane, bool planned_angles
     }
   }
   run.renumbered |= header.number != number;
-  if (header.type.value_or(FrameType::kProjection) == FrameType::kProjection) {
+  if (!header.is_reference()) {
     add_angle(header, run, place ? place->scan : 0, planned_angles);
   }
 }

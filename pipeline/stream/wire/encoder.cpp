@@ -38,9 +38,7 @@ std::vector<OwnedMessage> Encoder::encode(FeedItem const& item) {
 }
 
 std::uint64_t Encoder::shared_number(FrameHeader const& header) {
-  if (header.type.value_or(FrameType::kProjection) != FrameType::kProjection) {
-    return projections_ + references_++;
-  }
+  if (header.is_reference()) return projections_ + references_++;
   projections_ = std::max(projections_, header.number + 1);
   return header.number + references_;
 }
