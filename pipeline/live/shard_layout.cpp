@@ -116,6 +116,15 @@ RowRange rows_of_rank(int rank, int ranks, int rows) {
   return {rows * rank / ranks, rows * (rank + 1) / ranks};
 }
 
+std::vector<SlotPool::Part> view_slot_parts(std::vector<Band> const& bands) {
+  std::vector<SlotPool::Part> parts;
+  parts.reserve(bands.size());
+  for (Band const& band : bands) {
+    parts.push_back({band.backend, band.has_views() ? band.filter.layout().bytes() : 0});
+  }
+  return parts;
+}
+
 MemoryPlan ShardLayout::plan(std::size_t views) const {
   MemoryNeeds full = needs;
   full.views = views;
@@ -147,10 +156,8 @@ std::shared_ptr<ShardLayout const> make_layout(EngineOptions const& options,
   for (Band const& band : all) layout->shards.push_back(band.rows);
   layout->bands = options.crew ? std::vector{all[options.crew->ranks()->rank()]} : all;
   if (layout->resolved && layout->resolved->filter.needs_sinograms()) {
-    std::vector<StripeStage::Shard> parts;
-    for (Band const& band : layout->bands) {
-      if (band.has_views()) parts.push_back({band.backend, band.filter});
-    }
+    std::vector<Band> parts;
+    std::ranges::copy_if(layout->bands, std::back_inserter(parts), &Band::has_views);
     layout->stripes = std::make_shared<StripeStage>(parts);
   }
 

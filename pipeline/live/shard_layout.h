@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pipeline/live/engine_options.h"
+#include "pipeline/live/slot_pool.h"
 #include "pipeline/live/window/memory_plan.h"
 #include "pipeline/settings/resolve.h"
 #include "pipeline/settings/window_spec.h"
@@ -45,6 +46,9 @@ struct Band {
     return {count_of(rows.own), filter.raw.columns, filter.raw.dtype};
   }
 };
+
+/// What a slot for one filtered view takes on each band.
+std::vector<SlotPool::Part> view_slot_parts(std::vector<Band> const& bands);
 
 /// How one revision of the settings lays out one detector's frames.
 struct ShardLayout {

@@ -319,11 +319,10 @@ void PastSnapshots::filter(cluster::Meeting const& ranks, FrameSet& set) {
         format_bytes(static_cast<double>(set.frames.size() * set.layout->needs.view_slot)),
         format_bytes(static_cast<double>(bands.front().backend->memory().available())));
   };
-  std::vector<SlotPool::Part> parts;
-  for (Band const& band : bands) {
-    parts.push_back({band.backend, band.has_views() ? band.filter.layout().bytes() : 0});
-    std::size_t const needed = set.frames.size() * parts.back().bytes + history_->reserved_bytes();
-    if (needed > band.backend->memory().available()) refuse();
+  std::vector<SlotPool::Part> parts = view_slot_parts(bands);
+  for (auto const& [backend, bytes] : parts) {
+    std::size_t const needed = set.frames.size() * bytes + history_->reserved_bytes();
+    if (needed > backend->memory().available()) refuse();
   }
   SlotPool slots(std::move(parts));
   for (HeldFrame& frame : set.frames) {

@@ -36,11 +36,10 @@ std::shared_ptr<std::byte> take_if_possible(PinnedPool& pool, std::size_t bytes)
   }
 }
 
-template <class Size>
-std::vector<SlotPool::Part> slot_parts(ShardLayout const& layout, Size bytes_of) {
+std::vector<SlotPool::Part> raw_slot_parts(ShardLayout const& layout) {
   std::vector<SlotPool::Part> parts;
   parts.reserve(layout.bands.size());
-  for (Band const& band : layout.bands) parts.push_back({band.backend, bytes_of(band)});
+  for (Band const& band : layout.bands) parts.push_back({band.backend, band.own_format().bytes()});
   return parts;
 }
 
@@ -58,7 +57,7 @@ ViewStore::ViewStore(std::shared_ptr<ShardLayout const> layout, std::span<ShardQ
       host_frames_(staging_),
       plan_(layout_->plan(0)),
       references_(layout_->bands, compute_queues(queues_)),
-      raw_slots_(slot_parts(*layout_, [](Band const& band) { return band.own_format().bytes(); })),
+      raw_slots_(raw_slot_parts(*layout_)),
       items_(queues_.size()) {
   history_.set_pools({raw_slots_.shrinker()});
 }
@@ -70,10 +69,6 @@ ViewStore::~ViewStore() {
   }
 }
 
-void ViewStore::finish() {
-  for (ShardQueues const& shard : queues_) shard.compute->finish();
-}
-
 bool ViewStore::adopt(std::shared_ptr<ShardLayout const> layout) {
   auto const filter_of = [](ShardLayout const& of) {
     return of.resolved ? std::optional(of.resolved->filter) : std::nullopt;
@@ -83,7 +78,7 @@ bool ViewStore::adopt(std::shared_ptr<ShardLayout const> layout) {
   layout_ = std::move(layout);
   plan_ = layout_->plan(planned_views_);
   if (before == after) return false;
-  finish();
+  for (ShardQueues const& shard : queues_) shard.compute->finish();
   chains_.clear();
   feeds_.clear();
   if (!before || !after || before->sampling != after->sampling ||
@@ -195,9 +190,7 @@ bool ViewStore::move_to_host(RawFrame& raw) {
 bool ViewStore::make_chains() {
   static std::atomic<std::uint64_t> serial{0};
   if (!view_slots_) {
-    view_slots_.emplace(slot_parts(*layout_, [](Band const& band) {
-      return band.has_views() ? band.filter.layout().bytes() : 0;
-    }));
+    view_slots_.emplace(view_slot_parts(layout_->bands));
     history_.set_pools({raw_slots_.shrinker(), view_slots_->shrinker()});
   }
   if (!chains_.empty()) return true;

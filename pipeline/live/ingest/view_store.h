@@ -84,7 +84,6 @@ class ViewStore {
   std::shared_ptr<std::byte const> hold_on_host(std::shared_ptr<std::byte const> pixels);
   bool make_chains();
   bool prepare(BandFeed::Calibrations const& calibrations);
-  void finish();
 
   std::shared_ptr<ShardLayout const> layout_;
   std::span<ShardQueues> queues_;

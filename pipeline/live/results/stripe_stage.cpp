@@ -14,13 +14,6 @@ namespace {
 /// Two groups hold the rows above and below any level plane.
 constexpr int kBandRows = 2 * kGroupRows;
 
-std::vector<SlotPool::Part> slot_parts(std::vector<StripeStage::Shard> const& shards) {
-  std::vector<SlotPool::Part> parts;
-  parts.reserve(shards.size());
-  for (auto const& [backend, filter] : shards) parts.push_back({backend, filter.layout().bytes()});
-  return parts;
-}
-
 std::string_view why_views_wait(FilterSpec const& spec) {
   if (spec.removes_stripes()) return "remove-stripe-method";
   return spec.corrects_sinograms() ? "a step on sinograms" : "a short scan";
@@ -28,15 +21,15 @@ std::string_view why_views_wait(FilterSpec const& spec) {
 
 }  // namespace
 
-StripeStage::StripeStage(std::vector<Shard> const& shards) : slots_(slot_parts(shards)) {
+StripeStage::StripeStage(std::vector<Band> const& shards) : slots_(view_slot_parts(shards)) {
   workers_.reserve(shards.size());
-  for (Shard const& shard : shards) workers_.push_back({shard});
-  auto const is_tall = [](Shard const& shard) {
+  for (Band const& shard : shards) workers_.push_back({shard});
+  auto const is_tall = [](Band const& shard) {
     return shard.filter.corrects_sinograms() && shard.filter.sampling.rows > kBandRows;
   };
   if (shards.empty() || !std::ranges::all_of(shards, is_tall)) return;
-  std::vector<Shard> bands = shards;
-  for (Shard& band : bands) band.filter.sampling.rows = kBandRows;
+  std::vector<Band> bands = shards;
+  for (Band& band : bands) band.filter.sampling.rows = kBandRows;
   band_ = std::make_unique<StripeStage>(bands);
 }
 

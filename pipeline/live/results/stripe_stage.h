@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "pipeline/live/slot_pool.h"
+#include "pipeline/live/shard_layout.h"
 #include "pipeline/live/snapshot.h"
 #include "pipeline/steps/chain.h"
 
@@ -15,13 +15,8 @@ namespace halfturn {
 /// Thread-safe.
 class StripeStage {
  public:
-  struct Shard {
-    std::shared_ptr<Backend> backend;
-    FilterSpec filter;
-  };
-
   /// Allocates nothing yet. The shards are those of the snapshots.
-  explicit StripeStage(std::vector<Shard> const& shards);
+  explicit StripeStage(std::vector<Band> const& shards);
 
   /// Waits for the device. Throws `kResourceExhausted`.
   std::shared_ptr<Snapshot const> apply(Snapshot snapshot, StripeSteps steps);
@@ -32,7 +27,7 @@ class StripeStage {
 
  private:
   struct Worker {
-    Shard shard;
+    Band shard;
     std::unique_ptr<Queue> queue;
     std::unique_ptr<Chain> chain;
 
