@@ -15,8 +15,6 @@ namespace halfturn {
 /// Under MPI, every rank makes the same calls, even one that has no chain.
 class BandFeed {
  public:
-  using Calibrations = std::shared_ptr<std::vector<Calibration> const>;
-
   struct Item {
     RawFrame raw;
     References::Around flats;  ///< Empty unless they are interpolated.

@@ -48,6 +48,14 @@ void note_axis_doubt(Provenance& provenance) {
       provenance.rotation_axis));
 }
 
+void FrameSet::take_references(References const& references) {
+  calibration = references.status();
+  levels = references.levels();
+  dark = references.dark();
+  doubts = references.doubts();
+  calibrations = references.calibrations();
+}
+
 Provenance FrameSet::provenance() const {
   Provenance result{.half_turn = half_turn,
                     .scan = scan,

@@ -54,6 +54,11 @@ struct HeldFrame {
   FrameMark mark() const { return {number, time}; }
 };
 
+/// `view` has pixels.
+inline HeldFrame held_frame(View const& view) {
+  return {view.number, view.angle_deg, view.time, *view.pixels, {view.turned_deg, view.height}};
+}
+
 /// Frames of one scan, in order of number, with what is needed to make sense of them.
 struct FrameSet {
   std::shared_ptr<ShardLayout const> layout;  ///< Null before the first frame.
@@ -62,11 +67,14 @@ struct FrameSet {
   std::uint64_t missing = 0;
   CalibrationStatus calibration;
   BeamLevels levels;
-  std::shared_ptr<std::vector<Calibration> const> calibrations;  ///< For each band. May be null.
-  std::optional<std::uint64_t> half_turn;                        ///< Where they are one.
+  Calibrations calibrations;               ///< May be null.
+  std::optional<std::uint64_t> half_turn;  ///< Where they are one.
   FrameLook dark{};
   std::vector<std::string> doubts;  ///< About the references.
   cluster::Twin twin;
+
+  /// Takes those that are in use.
+  void take_references(References const& references);
 
   /// Without the coverage, which is slow to work out. There is at least one frame.
   Provenance provenance() const;

@@ -108,11 +108,7 @@ bool HistoryFeed::adopt(HalfTurn& half_turn, References const& references, Serie
     claimed_by_ = scan_count_;
   }
   if (set.calibration.number == status.number) return false;
-  set.calibration = status;
-  set.levels = references.levels();
-  set.dark = references.dark();
-  set.doubts = references.doubts();
-  set.calibrations = references.calibrations();
+  set.take_references(references);
   return true;
 }
 

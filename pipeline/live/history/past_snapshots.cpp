@@ -284,7 +284,6 @@ Queue& PastSnapshots::queue_of(FrameSet const& set, std::size_t band) {
 }
 
 void PastSnapshots::mask(FrameSet& set, PixelMask const& mask) {
-  using Calibrations = std::shared_ptr<std::vector<Calibration> const>;
   std::map<Calibrations, Calibrations> done{{nullptr, nullptr}};
   auto const remask = [&](Calibrations& calibrations) {
     if (!done.contains(calibrations)) {

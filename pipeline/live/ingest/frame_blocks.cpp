@@ -23,11 +23,7 @@ void FrameBlocks::append(ViewRange const& views) {
     block.frames.reserve(end - next);
     for (; next != end; ++next) {
       if (!next->pixels) continue;
-      block.frames.push_back({next->number,
-                              next->angle_deg,
-                              next->time,
-                              *next->pixels,
-                              {next->turned_deg, next->height}});
+      block.frames.push_back(held_frame(*next));
       block.brightest_level = std::max(block.brightest_level, next->pixels->level);
     }
     size_ += block.frames.size();

@@ -47,17 +47,11 @@ std::uint64_t Ingest::missing_among(ViewRange const& views) const {
 
 FrameSet Ingest::frame_set(ViewRange const& views, std::int64_t scan, std::uint64_t missing) const {
   if (!store_) return {};
-  References const& references = store_->references();
-  FrameSet set{
-      store_->layout(),         scan, {}, missing, references.status(), references.levels(),
-      references.calibrations()};
-  set.dark = references.dark();
-  set.doubts = references.doubts();
+  FrameSet set{.layout = store_->layout(), .scan = scan, .missing = missing};
+  set.take_references(store_->references());
   set.frames.reserve(views.size());
   for (View const& view : views) {
-    if (!stored(view)) continue;
-    set.frames.push_back(
-        {view.number, view.angle_deg, view.time, *view.pixels, {view.turned_deg, view.height}});
+    if (stored(view)) set.frames.push_back(held_frame(view));
   }
   return set;
 }

@@ -129,8 +129,8 @@ References::Around References::calibrations_around(std::uint64_t projection) con
   return {history_[earlier], later != earlier ? history_[later] : nullptr, share};
 }
 
-References::Calibrations References::masked(std::vector<Calibration> const& calibrations,
-                                            PixelMask const& mask) const {
+Calibrations References::masked(std::vector<Calibration> const& calibrations,
+                                PixelMask const& mask) const {
   std::vector<Calibration> made;
   made.reserve(bands_.size());
   for (std::size_t band = 0; band < bands_.size(); ++band) {

@@ -16,6 +16,9 @@
 
 namespace halfturn {
 
+/// One for each band.
+using Calibrations = std::shared_ptr<std::vector<Calibration> const>;
+
 struct BeamLevels {
   float dark = 0;
   float flat = 0;
@@ -56,8 +59,8 @@ class References {
   /// The calibrations to either side of a projection. The later is null where there is only one.
   /// Work on the device must hold them.
   struct Around {
-    std::shared_ptr<std::vector<Calibration> const> earlier;
-    std::shared_ptr<std::vector<Calibration> const> later;
+    Calibrations earlier;
+    Calibrations later;
     float share = 0;
   };
   Around calibrations_around(std::uint64_t projection) const;
@@ -66,10 +69,8 @@ class References {
   bool changed() const { return changed_ && series_[0].frames > 0; }
 
   bool usable() const { return calibrations_ != nullptr; }
-  /// One for each band. Null unless usable.
-  std::shared_ptr<std::vector<Calibration> const> const& calibrations() const {
-    return calibrations_;
-  }
+  /// Null unless usable.
+  Calibrations const& calibrations() const { return calibrations_; }
   CalibrationStatus const& status() const { return status_; }
   std::size_t kept_series() const { return history_.size(); }
   /// Darks and flats. A recording holds these frames.
@@ -100,8 +101,6 @@ class References {
   };
 
   enum class Fault { kNone, kNoBeam, kSample };
-
-  using Calibrations = std::shared_ptr<std::vector<Calibration> const>;
 
   Calibrations masked(std::vector<Calibration> const& calibrations, PixelMask const& mask) const;
   void forget_oldest();

@@ -216,7 +216,7 @@ bool ViewStore::make_chains() {
   return true;
 }
 
-bool ViewStore::prepare(BandFeed::Calibrations const& calibrations) {
+bool ViewStore::prepare(Calibrations const& calibrations) {
   try {
     for (BandFeed& feed : feeds_) feed.prepare(ranks_, calibrations);
   } catch (Error const& error) {

@@ -83,7 +83,7 @@ class ViewStore {
                                      std::size_t limit, DeviceWork& work);
   std::shared_ptr<std::byte const> hold_on_host(std::shared_ptr<std::byte const> pixels);
   bool make_chains();
-  bool prepare(BandFeed::Calibrations const& calibrations);
+  bool prepare(Calibrations const& calibrations);
 
   std::shared_ptr<ShardLayout const> layout_;
   std::span<ShardQueues> queues_;
