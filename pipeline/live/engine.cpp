@@ -165,7 +165,7 @@ struct Engine::Parts {
   /// Trouble other than a fault only puts the search off.
   void track_axis() {
     try {
-      axis->track();
+      axis.track();
     } catch (Error const& error) {
       if (error.code() == ErrorCode::kDevice) throw;
       if (!stopping) states.log(Severity::kWarning, error.what());
@@ -275,7 +275,11 @@ struct Engine::Parts {
   std::mutex turnstile_mutex;
   std::mutex renderer_mutex;
   Renderer renderer{results};
-  std::optional<AxisTracker> axis;
+  AxisTracker axis{{[this] { return inbox.revision(); }, [this] { return current(); },
+                    std::bind_front(&Parts::adopt_axis, this),
+                    std::bind_front(&PastSnapshots::doubt_axis, past.get())},
+                   history,
+                   results};
   std::stop_source stop_resting;
   std::mutex settings_mutex;
   std::recursive_mutex step_mutex;
@@ -287,15 +291,6 @@ struct Engine::Parts {
 Engine::Engine(EngineOptions options)
     : parts_(std::make_unique<Parts>(Lockstep::agree(validated(std::move(options))))) {
   Parts& parts = *parts_;
-  auto const adopt = [&parts](std::optional<double> axis, std::int64_t scan) {
-    parts.adopt_axis(axis, scan);
-  };
-  auto const doubt = [&parts](double axis, std::int64_t scan) {
-    parts.past->doubt_axis(axis, scan);
-  };
-  parts.axis.emplace(AxisTracker::Links{[this] { return settings(); },
-                                        [&parts] { return parts.current(); }, adopt, doubt},
-                     parts.history, parts.results);
   if (!parts.options.threads) return;
   parts.threads.push_back(parts.loop([&parts] {
     if (!parts.ingest.step()) parts.inbox.wait(parts.ingest.patience());
@@ -456,7 +451,7 @@ std::shared_ptr<Revision const> Engine::update_settings(std::function<void(Setti
 }
 
 std::shared_ptr<Snapshot const> Engine::snapshot() {
-  parts_->axis->settle();
+  parts_->axis.settle();
   return parts_->on_device([&] { return parts_->current()->snapshot(); });
 }
 
@@ -492,10 +487,10 @@ AxisResult Engine::find_axis(OpenPoints open) {
       [&](Renderer& renderer) { return search_axis(state->window(), renderer, open); });
 }
 
-std::optional<AxisTracking> Engine::axis_tracking() const { return parts_->axis->status(); }
+std::optional<AxisTracking> Engine::axis_tracking() const { return parts_->axis.status(); }
 
 NamedSnapshot Engine::create_snapshot(std::string name) {
-  parts_->axis->settle();
+  parts_->axis.settle();
   auto const state = parts_->current();
   auto snapshot = parts_->on_device([&] {
     auto const plain = state->snapshot();
@@ -525,7 +520,7 @@ Image Engine::slice(SliceRequest const& request, std::shared_ptr<Snapshot const>
   validate(request);
   parts_->states.require_running();
   if (!snapshot) {
-    parts_->axis->settle();
+    parts_->axis.settle();
     snapshot = parts_->on_device([&] { return snapshot_for(request, *parts_->current()); });
   }
   Plane const plane = plane_of(request, snapshot->resolved.volume.grid.shape);
@@ -543,7 +538,7 @@ Image Engine::slice(SliceRequest const& request, std::shared_ptr<Snapshot const>
 std::unique_ptr<SliceWatch> Engine::watch_slice(SliceRequest const& request,
                                                 std::function<void()> notify) {
   validate(request);
-  parts_->axis->settle();
+  parts_->axis.settle();
   parts_->current();  // So that not even the first image is from before this call.
   return parts_->slices.watch(request, std::move(notify));
 }
@@ -588,7 +583,7 @@ std::shared_ptr<Job> Engine::start_volume(VolumeRequest const& request,
   parts_->states.require_running();
   std::shared_ptr<WindowState const> state;
   if (!snapshot) {
-    parts_->axis->settle();
+    parts_->axis.settle();
     state = parts_->current();
     snapshot = parts_->on_device([&] { return state->snapshot(); });
     if (!is_solver(method_for(request, snapshot->resolved))) state.reset();

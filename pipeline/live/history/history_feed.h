@@ -20,8 +20,6 @@ class HistoryFeed {
 
   HistoryFeed(History& history, cluster::Meeting const& ranks);
 
-  History& history() const { return history_; }
-
   /// One more than the number of the last that was added.
   std::uint64_t end() const { return end_; }
 

@@ -30,8 +30,6 @@ Ingest::Ingest(Links links)
   links_.states.announce(make_state());
 }
 
-Ingest::~Ingest() = default;
-
 Duration Ingest::patience() const {
   bool const resting = pace_ == Pace::kQuiet && shortage_.state() == MemoryShortage::State::kNone;
   return resting ? 250ms : std::max<Duration>(1ms, links_.options.settle_time / 8);

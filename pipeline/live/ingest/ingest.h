@@ -37,7 +37,6 @@ class Ingest {
   };
 
   explicit Ingest(Links links);
-  ~Ingest();
 
   /// False where there was nothing to do. One thread calls it at a time.
   bool step();

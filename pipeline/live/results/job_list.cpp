@@ -31,10 +31,8 @@ class JobList::VolumeJob final : public Job {
     std::optional<Error> failure;
     try {
       deliver(*stream, *sink);
-    } catch (Error const& error) {
-      failure = error;
     } catch (std::exception const& error) {
-      failure = Error(ErrorCode::kIo, error.what());
+      failure = cluster::error_of(error);
     }
     stream.reset();
     sink.reset();

@@ -48,8 +48,6 @@ class Window {
 
   explicit Window(WindowSpec const& spec = {}) : spec_(spec), cutter_(span()) {}
 
-  WindowSpec const& spec() const { return spec_; }
-
   /// Applies to the views held. Call `advance` next.
   void configure(WindowSpec const& spec);
 
