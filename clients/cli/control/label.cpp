@@ -3,14 +3,13 @@
 #include "clients/cli/commands.h"
 #include "clients/cli/options.h"
 #include "clients/cli/streams/stream_options.h"
-#include "clients/cpp/labelling_client.h"
+#include "clients/cpp/call.h"
+#include "halfturn/v1/labelling.grpc.pb.h"
 
 namespace halfturn::cli {
 namespace {
 
-client::LabellingClient labelling_client(Arguments const& arguments) {
-  return client::LabellingClient(connect(arguments));
-}
+using Stub = v1::LabellingService::Stub;
 
 void print(v1::Labelling const& labelling) {
   fmt::print("Scan plan:    {}\n", labelling.scan_plan().empty() ? "none" : labelling.scan_plan());
@@ -28,7 +27,7 @@ Command declare_command(std::string const& name, v1::FrameType type) {
             v1::LabelFramesRequest request;
             request.set_frame_type(type);
             request.set_count(arguments.integer("COUNT", 1));
-            print(labelling_client(arguments).label_frames(request));
+            print(client::unary(connect(arguments), &Stub::LabelFrames, request).labelling());
           }};
 }
 
@@ -36,23 +35,25 @@ void set_plan(Arguments const& arguments) {
   v1::SetScanPlanRequest request;
   request.set_scan_plan(arguments.text("PLAN"));
   if (auto const first = read_first_frame(arguments)) request.set_first_frame(*first);
-  print(labelling_client(arguments).set_scan_plan(request));
+  print(client::unary(connect(arguments), &Stub::SetScanPlan, request).labelling());
 }
 
 void set_angles(Arguments const& arguments) {
   std::vector<double> const angles = read_angles(arguments, "FILE");
   v1::SetAngleTableRequest request;
   request.mutable_angles()->Add(angles.begin(), angles.end());
-  print(labelling_client(arguments).set_angle_table(request));
+  print(client::unary(connect(arguments), &Stub::SetAngleTable, request).labelling());
 }
 
 void clear(Arguments const& arguments) {
-  auto const daemon = labelling_client(arguments);
-  daemon.set_scan_plan({});
-  print(daemon.set_angle_table({}));
+  client::Connection const daemon = connect(arguments);
+  client::unary(daemon, &Stub::SetScanPlan, {});
+  print(client::unary(daemon, &Stub::SetAngleTable, {}).labelling());
 }
 
-void show(Arguments const& arguments) { print(labelling_client(arguments).labelling()); }
+void show(Arguments const& arguments) {
+  print(client::unary(connect(arguments), &Stub::GetLabelling, {}).labelling());
+}
 
 }  // namespace
 

@@ -6,8 +6,9 @@
 #include "clients/cli/options.h"
 #include "clients/cli/output_options.h"
 #include "clients/cli/progress.h"
+#include "clients/cpp/call.h"
 #include "clients/cpp/client.h"
-#include "clients/cpp/saving_client.h"
+#include "halfturn/v1/saving.grpc.pb.h"
 #include "pipeline/core/error.h"
 #include "server/rpc/result_file.h"
 #include "server/saving/series_files.h"
@@ -142,22 +143,38 @@ void save_here(Arguments const& arguments) {
   require_a_volume(files.progress());
 }
 
+using Saver = v1::SavingService::Stub;
+
+/// Returns the saving once it has ended, in whatever state.
+v1::Saving follow(client::Connection const& daemon, std::uint64_t id, Report& report) {
+  v1::WatchSavingRequest request;
+  request.set_id(id);
+  v1::Saving latest;
+  client::stream(daemon, &Saver::WatchSaving, request, [&](auto const& response) {
+    latest = response.saving();
+    report.show(latest);
+    return true;
+  });
+  return latest;
+}
+
 void save_on_server(Arguments const& arguments) {
   auto request = read_request<v1::StartSavingRequest>(arguments);
   request.set_output(arguments.text("--output"));
   request.set_compression(arguments.text("--compression"));
   // A signal must neither lose the saving's number, nor keep it from being stopped.
-  client::SavingClient const steady(connect_steadily(arguments));
-  v1::Saving saved = steady.start(request);
+  client::Connection const steady = connect_steadily(arguments);
+  v1::Saving saved = client::unary(steady, &Saver::StartSaving, request).saving();
   {
     Report report;
-    auto const show = [&](v1::Saving const& now) { report.show(now); };
     try {
-      saved = client::SavingClient(connect(arguments)).wait(saved.id(), show);
+      saved = follow(connect(arguments), saved.id(), report);
     } catch (client::RpcError const& error) {
       if (!is_interruption(error)) throw;
-      steady.stop(saved.id());
-      saved = steady.wait(saved.id(), show);
+      v1::StopSavingRequest stop;
+      stop.set_id(saved.id());
+      client::unary(steady, &Saver::StopSaving, stop);
+      saved = follow(steady, saved.id(), report);
     }
   }
   print_saved(saved);
