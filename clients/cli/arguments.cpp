@@ -74,8 +74,12 @@ double Arguments::number(std::string_view name, double least, double most) const
   return *value;
 }
 
-std::int64_t Arguments::integer(std::string_view name, std::int64_t least,
-                                std::int64_t most) const {
+int Arguments::integer(std::string_view name, int least, int most) const {
+  return static_cast<int>(large_integer(name, least, most));
+}
+
+std::int64_t Arguments::large_integer(std::string_view name, std::int64_t least,
+                                      std::int64_t most) const {
   auto const value = parse<std::int64_t>(text(name));
   if (!value) refuse(name, "a whole number");
   if (*value < least) refuse(name, fmt::format("at least {}", least));

@@ -26,14 +26,19 @@ class Arguments {
   std::string label(std::string_view name) const;
 
   std::string const& text(std::string_view name) const;
+  /// Empty where the option was not given.
+  std::string text_or_empty(std::string_view name) const { return has(name) ? text(name) : ""; }
   /// Every value of a repeated option, or none.
   std::vector<std::string> texts(std::string_view name) const;
 
   /// Finite, and within the inclusive bounds.
   double number(std::string_view name, double least = std::numeric_limits<double>::lowest(),
                 double most = std::numeric_limits<double>::max()) const;
-  std::int64_t integer(std::string_view name, std::int64_t least = std::numeric_limits<int>::min(),
-                       std::int64_t most = std::numeric_limits<int>::max()) const;
+  int integer(std::string_view name, int least = std::numeric_limits<int>::min(),
+              int most = std::numeric_limits<int>::max()) const;
+  /// For the numbers and counts of frames, half-turns and events, which may not fit an `int`.
+  std::int64_t large_integer(std::string_view name, std::int64_t least = 0,
+                             std::int64_t most = std::numeric_limits<std::int64_t>::max()) const;
 
   /// Exactly `count` finite numbers, separated by commas or given as several values.
   std::vector<double> numbers(std::string_view name, std::size_t count) const;

@@ -58,7 +58,7 @@ std::string value_name(SettingInfo const& setting) {
 
 std::vector<int> read_devices(Arguments const& arguments) {
   constexpr std::size_t kMaxDevices = 64;
-  if (!arguments.has("--devices")) return {static_cast<int>(arguments.integer("--device", 0))};
+  if (!arguments.has("--devices")) return {arguments.integer("--device", 0)};
   if (arguments.has("--device")) {
     fail(ErrorCode::kInvalidArgument, "give {} or {}, not both", arguments.label("--device"),
          arguments.label("--devices"));
@@ -149,7 +149,7 @@ Options backend_options() {
 }
 
 server::BackendChoice read_backend(Arguments const& arguments) {
-  BackendOptions options{.device = static_cast<int>(arguments.integer("--device", 0))};
+  BackendOptions options{.device = arguments.integer("--device", 0)};
   if (arguments.has("--memory-budget")) options.memory_limit = arguments.bytes("--memory-budget");
   return server::choose_backend(arguments.text("--backend"), options);
 }

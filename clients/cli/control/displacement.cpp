@@ -23,15 +23,11 @@ static_assert(sizeof(PointMove) == StoredField::kNumbers * sizeof(float));
 
 using Keep = std::function<void(StoredField)>;
 
-std::int64_t number_of(Arguments const& arguments, char const* flag, std::int64_t least = 0) {
-  return arguments.integer(flag, least, INT64_MAX);
-}
-
 CorrelationOptions read_options(Arguments const& arguments) {
   CorrelationOptions const options{
-      static_cast<int>(arguments.integer("--subvolume")),
-      arguments.has("--spacing") ? static_cast<int>(arguments.integer("--spacing", 1)) : 0,
-      static_cast<int>(arguments.integer("--search"))};
+      arguments.integer("--subvolume"),
+      arguments.has("--spacing") ? arguments.integer("--spacing", 1) : 0,
+      arguments.integer("--search")};
   validate(options);
   return options;
 }
@@ -39,13 +35,13 @@ CorrelationOptions read_options(Arguments const& arguments) {
 void from_daemon(Arguments const& arguments, Keep const& keep) {
   CorrelationOptions const options = read_options(arguments);
   v1::WatchDisplacementsRequest request;
-  if (arguments.has("--before")) request.set_before(number_of(arguments, "--before"));
-  if (arguments.has("--after")) request.set_after(number_of(arguments, "--after"));
+  if (arguments.has("--before")) request.set_before(arguments.large_integer("--before"));
+  if (arguments.has("--after")) request.set_after(arguments.large_integer("--after"));
   request.set_gap(arguments.integer("--gap", 1));
-  request.set_count(arguments.has("--count") ? number_of(arguments, "--count", 1) : 1);
+  request.set_count(arguments.has("--count") ? arguments.large_integer("--count", 1) : 1);
   request.set_held(arguments.has("--after") && !arguments.has("--count"));
   if (arguments.has("--box")) *request.mutable_box() = server::to_proto(read_box(arguments));
-  request.set_binning(static_cast<int>(arguments.integer("--binning")));
+  request.set_binning(arguments.integer("--binning"));
   request.set_subvolume(options.subvolume);
   request.set_spacing(options.spacing);
   request.set_search(options.search);
@@ -72,18 +68,18 @@ std::vector<std::array<std::size_t, 2>> pairs_in(std::vector<std::int64_t> const
     return std::ranges::find(numbers, number) - numbers.begin();
   };
   for (char const* flag : {"--before", "--after"}) {
-    if (!arguments.has(flag) || index_of(number_of(arguments, flag)) < numbers.size()) continue;
+    if (!arguments.has(flag) || index_of(arguments.large_integer(flag)) < numbers.size()) continue;
     fail(
         ErrorCode::kNotFound, "{}: the series has no half-turn {}{}", flag, arguments.text(flag),
         numbers.empty() ? "" : fmt::format(", but some from {} to {}", numbers[0], numbers.back()));
   }
-  std::int64_t const first = arguments.has("--after") ? number_of(arguments, "--after") : 0;
+  std::int64_t const first = arguments.has("--after") ? arguments.large_integer("--after") : 0;
   std::size_t most = arguments.has("--after") ? 1 : numbers.size();
-  if (arguments.has("--count")) most = number_of(arguments, "--count", 1);
+  if (arguments.has("--count")) most = arguments.large_integer("--count", 1);
   std::vector<std::array<std::size_t, 2>> pairs;
   for (std::size_t later = 0; later < numbers.size() && pairs.size() < most; ++later) {
     std::size_t const earlier =
-        index_of(arguments.has("--before") ? number_of(arguments, "--before")
+        index_of(arguments.has("--before") ? arguments.large_integer("--before")
                                            : numbers[later] - arguments.integer("--gap", 1));
     bool const wanted = arguments.has("--after") ? numbers[later] >= first : earlier < later;
     if (wanted && earlier < numbers.size()) pairs.push_back({earlier, later});

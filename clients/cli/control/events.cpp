@@ -1,7 +1,6 @@
 #include <fmt/chrono.h>
 
 #include <ctime>
-#include <limits>
 
 #include "clients/cli/commands.h"
 #include "clients/cli/json.h"
@@ -31,10 +30,7 @@ void print_events(Arguments const& arguments) {
     fail(ErrorCode::kInvalidArgument, "give only one of --new and --from");
   }
   v1::WatchEventsRequest request;
-  if (!arguments.has("--new")) {
-    request.set_from_number(
-        arguments.integer("--from", 0, std::numeric_limits<std::int64_t>::max()));
-  }
+  if (!arguments.has("--new")) request.set_from_number(arguments.large_integer("--from"));
   request.set_no_follow(arguments.has("--no-follow"));
   client::SteeringClient(connect(arguments)).watch_events(request, [&](v1::Event const& event) {
     return print_line(arguments.has("--json") ? to_json(event) : event_text(event));

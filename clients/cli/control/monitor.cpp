@@ -63,8 +63,7 @@ void read_region(Arguments const& arguments, v1::Monitor& monitor) {
     fail(ErrorCode::kInvalidArgument, "give only one of --box, --cylinder and --slice");
   }
   if (arguments.has("--box")) *monitor.mutable_box() = server::to_proto(read_box(arguments));
-  if (arguments.has("--slice"))
-    monitor.set_slice(static_cast<int>(arguments.integer("--slice", 0)));
+  if (arguments.has("--slice")) monitor.set_slice(arguments.integer("--slice", 0));
   if (arguments.has("--cylinder")) {
     std::vector<double> const numbers = arguments.numbers("--cylinder", 3);
     monitor.mutable_cylinder()->set_row(numbers[0]);
@@ -105,7 +104,7 @@ v1::Monitor read_monitor(Arguments const& arguments) {
   v1::Monitor monitor;
   monitor.set_name(arguments.text("NAME"));
   read_region(arguments, monitor);
-  monitor.set_binning(static_cast<int>(arguments.integer("--binning")));
+  monitor.set_binning(arguments.integer("--binning"));
   if (arguments.text("--baseline") == "pinned") monitor.set_baseline(v1::BASELINE_PINNED);
   if (arguments.has("--motion")) {
     monitor.set_motion(arguments.text("--motion") == "follow" ? v1::MOTION_FOLLOW
@@ -171,7 +170,7 @@ void list(Arguments const& arguments) {
 
 void series(Arguments const& arguments) {
   v1::WatchSeriesRequest request;
-  if (arguments.has("NAME")) request.set_monitor(arguments.text("NAME"));
+  request.set_monitor(arguments.text_or_empty("NAME"));
   request.set_no_follow(arguments.has("--no-follow"));
   client::SteeringClient(connect(arguments)).watch_series(request, [&](v1::Sample const& sample) {
     if (arguments.has("--json")) return print_line(to_json(sample));

@@ -28,13 +28,9 @@ void print_recordings(Arguments const& arguments, Response const& response) {
   for (v1::Recording const& recording : response.recordings()) print_recording(recording);
 }
 
-std::string name_of(Arguments const& arguments) {
-  return arguments.has("NAME") ? arguments.text("NAME") : "";
-}
-
 void start(Arguments const& arguments) {
   v1::StartRecordingRequest request;
-  request.set_name(name_of(arguments));
+  request.set_name(arguments.text_or_empty("NAME"));
   request.set_before(arguments.number("--before", 0));
   if (arguments.has("--after")) request.set_after(arguments.number("--after", 0));
   auto const response = client::SteeringClient(connect(arguments)).start_recording(request);
@@ -44,7 +40,7 @@ void start(Arguments const& arguments) {
 
 void stop(Arguments const& arguments) {
   auto const response =
-      client::SteeringClient(connect(arguments)).stop_recording(name_of(arguments));
+      client::SteeringClient(connect(arguments)).stop_recording(arguments.text_or_empty("NAME"));
   print_recordings(arguments, response);
   for (v1::Recording const& recording : response.recordings()) {
     if (recording.error().empty()) continue;

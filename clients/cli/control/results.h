@@ -14,9 +14,7 @@ Options result_options();
 template <class Request>
 void read_source(Arguments const& arguments, Request& request) {
   if (arguments.has("--snapshot")) request.set_snapshot(arguments.text("--snapshot"));
-  if (arguments.has("--half-turn")) {
-    request.set_half_turn(arguments.integer("--half-turn", 0, INT64_MAX));
-  }
+  if (arguments.has("--half-turn")) request.set_half_turn(arguments.large_integer("--half-turn"));
 }
 
 /// Unspecified without `--dtype`.

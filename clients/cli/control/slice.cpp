@@ -97,7 +97,7 @@ void write_slice(Arguments const& arguments) {
   for (auto const& [flag, axis] : kAxes) {
     if (!arguments.has(flag)) continue;
     slice.mutable_axis_plane()->set_axis(axis);
-    slice.mutable_axis_plane()->set_index(static_cast<int>(arguments.integer(flag, 0)));
+    slice.mutable_axis_plane()->set_index(arguments.integer(flag, 0));
   }
   if (arguments.has("--origin")) {
     auto const shape = arguments.integers("--size", 2);

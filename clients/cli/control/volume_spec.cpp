@@ -51,7 +51,7 @@ Options volume_options() {
 v1::VolumeSpec read_volume_spec(Arguments const& arguments) {
   v1::VolumeSpec volume;
   if (arguments.has("--box")) *volume.mutable_box() = server::to_proto(read_box(arguments));
-  volume.set_binning(static_cast<int>(arguments.integer("--preview-binning", 0)));
+  volume.set_binning(arguments.integer("--preview-binning", 0));
   volume.set_data_type(read_data_type(arguments));
   if (arguments.has("--reconstruction-algorithm")) {
     volume.set_reconstruction_algorithm(arguments.text("--reconstruction-algorithm"));

@@ -21,8 +21,8 @@ Request read_request(Arguments const& arguments) {
   constexpr std::int64_t kMost = std::int64_t{1} << 62;
   Request request;
   *request.mutable_volume() = read_volume_spec(arguments);
-  if (arguments.has("--from")) request.set_start(arguments.integer("--from", 0, kMost));
-  if (arguments.has("--count")) request.set_count(arguments.integer("--count", 1, kMost));
+  if (arguments.has("--from")) request.set_start(arguments.large_integer("--from", 0, kMost));
+  if (arguments.has("--count")) request.set_count(arguments.large_integer("--count", 1, kMost));
   return request;
 }
 

@@ -69,7 +69,7 @@ Finding self_test(Backend& backend) {
 }
 
 Finding check_gpu(Arguments const& arguments) {
-  std::vector<int> devices{static_cast<int>(arguments.integer("--device", 0))};
+  std::vector<int> devices{arguments.integer("--device", 0)};
   if (arguments.has("--devices")) {
     devices =
         arguments.integers("--devices", std::ranges::count(arguments.text("--devices"), ',') + 1);

@@ -54,14 +54,14 @@ void serve(Arguments const& arguments, std::shared_ptr<cluster::Ranks> const& ra
   bool const follows = ranks && ranks->rank() > 0;
   auto intake = follows ? server::IntakeOptions{} : read_intake(arguments);
   auto const compat = read_compat(arguments);
-  auto const reorder_horizon = arguments.integer("--reorder-horizon", 1, 65536);
+  int const reorder_horizon = arguments.integer("--reorder-horizon", 1, 65536);
   auto const staging_bytes = arguments.bytes("--staging-budget");
   auto options = read_daemon_options(arguments);
   for (auto& source : sources) source.backlog_bytes = std::min(source.backlog_bytes, staging_bytes);
   options.sources = std::move(sources);
   options.intake = std::move(intake);
   options.compat = compat;
-  options.engine.reorder_horizon = static_cast<int>(reorder_horizon);
+  options.engine.reorder_horizon = reorder_horizon;
   options.engine.staging_bytes = staging_bytes;
   options.state.save = true;
   options.state.restore = !arguments.has("--fresh");

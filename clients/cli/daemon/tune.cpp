@@ -24,7 +24,7 @@ TunedScan read_scan(Arguments const& arguments, BackendInfo const& device) {
   }
   for (auto const& [flag, size] :
        {std::pair{"--columns", &scan.columns}, {"--views", &scan.views}}) {
-    if (arguments.has(flag)) *size = static_cast<int>(arguments.integer(flag, kLeast, 32768));
+    if (arguments.has(flag)) *size = arguments.integer(flag, kLeast, 32768);
   }
   return scan;
 }

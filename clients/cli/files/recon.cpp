@@ -107,12 +107,10 @@ FileJob read_job(Arguments arguments, ScanInfo const& scan, std::vector<SourceSt
   FileJob job{.settings = read_settings(arguments, settings_from(scan)),
               .output = arguments.text("--output"),
               .source = arguments.text("FILE"),
-              .start_projection = static_cast<int>(arguments.integer("--start-proj", 0)),
+              .start_projection = arguments.integer("--start-proj", 0),
               .on_note = print_note,
               .encoding = encoding};
-  if (auto const end = arguments.integer("--end-proj", -1); end >= 0) {
-    job.end_projection = static_cast<int>(end);
-  }
+  if (int const end = arguments.integer("--end-proj", -1); end >= 0) job.end_projection = end;
   job.states_minus_log = is_stated(arguments, "--minus-log");
   job.states_scan_type = is_stated(arguments, "--file-type");
   job.settings.user_steps = specs_of(steps);

@@ -78,9 +78,7 @@ void write_series(Arguments const& arguments, std::span<Backend* const> backends
                   ScanReader const& scan, FileJob const& job, std::stop_token const& stop) {
   Stopwatch watch;
   SeriesJob series{.job = job, .open_time = time_opener(arguments)};
-  if (arguments.has("--window-step")) {
-    series.step_views = static_cast<int>(arguments.integer("--window-step", 1));
-  }
+  if (arguments.has("--window-step")) series.step_views = arguments.integer("--window-step", 1);
   if (job.share.index > 0) {
     reconstruct_series(backends, scan, series, stop);
     return;

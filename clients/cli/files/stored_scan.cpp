@@ -12,9 +12,7 @@ bool notes_silenced = false;
 }  // namespace
 
 ScanOptions read_scan_options(Arguments const& arguments) {
-  auto const text = [&](char const* flag) {
-    return arguments.has(flag) ? arguments.text(flag) : std::string();
-  };
+  auto const text = [&](char const* flag) { return arguments.text_or_empty(flag); };
   ScanOptions options{.angle_table = text("--angle-table"),
                       .angle_dataset = text("--angle-dataset"),
                       .angle_unit = text("--angle-unit"),
@@ -38,9 +36,7 @@ ScanOptions read_scan_options(Arguments const& arguments) {
     std::vector<int> const counts = arguments.integers("--frame-counts", 3);
     options.frame_counts = {counts[0], counts[1], counts[2]};
   }
-  if (arguments.has("--time-index")) {
-    options.time_index = static_cast<int>(arguments.integer("--time-index", 0));
-  }
+  if (arguments.has("--time-index")) options.time_index = arguments.integer("--time-index", 0);
   options.for_series = arguments.has("--time-resolved");
   return options;
 }

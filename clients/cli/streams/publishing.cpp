@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <limits>
 
 #include "clients/cli/interrupt.h"
 #include "clients/cli/progress.h"
@@ -107,17 +106,14 @@ PublisherOptions read_publishing(Arguments const& arguments) {
       .bind = !arguments.has("--connect"),
       .protocol = arguments.text("--protocol"),
       .lossless = !arguments.has("--lossy"),
-      .receivers = static_cast<int>(
-          arguments.integer("--receivers", 0, arguments.has("--connect") ? 1 : 1000)),
+      .receivers = arguments.integer("--receivers", 0, arguments.has("--connect") ? 1 : 1000),
       .frames_per_second = arguments.number("--rate", 0),
       .curve = read_curve(arguments),
       .encoding = {read_compression(arguments)}};
 }
 
 std::int64_t read_scan_number(Arguments const& arguments) {
-  if (arguments.has("--scan")) {
-    return arguments.integer("--scan", 0, std::numeric_limits<std::int64_t>::max());
-  }
+  if (arguments.has("--scan")) return arguments.large_integer("--scan");
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "clients/cli/commands.h"
 #include "clients/cli/options.h"
@@ -20,7 +19,6 @@
 namespace halfturn::cli {
 namespace {
 
-constexpr std::int64_t kLargest = std::numeric_limits<std::int64_t>::max();
 constexpr int kMostReferences = 1000;
 
 Options in_group(std::string const& group, Options options) {
@@ -144,23 +142,22 @@ CameraOptions read_camera(Arguments const& arguments) {
 }
 
 SimulatorOptions read_simulation(Arguments const& arguments) {
-  auto const count = [&](char const* name, int least, int most = std::numeric_limits<int>::max()) {
-    return static_cast<int>(arguments.integer(name, least, most));
-  };
   SimulatorOptions options{
-      .detector = {count("--rows", 1, kMaxFrameEdge), count("--columns", 1, kMaxFrameEdge)},
+      .detector = {arguments.integer("--rows", 1, kMaxFrameEdge),
+                   arguments.integer("--columns", 1, kMaxFrameEdge)},
       .camera = read_camera(arguments),
-      .darks = count("--darks", 0, kMostReferences),
-      .flats = count("--flats", 0, kMostReferences),
+      .darks = arguments.integer("--darks", 0, kMostReferences),
+      .flats = arguments.integer("--flats", 0, kMostReferences),
       .start_angle_deg = arguments.number("--start-angle", -1e9, 1e9),
       .angle_step_deg = arguments.number("--angle-step", -180, 180),
-      .projections = static_cast<std::uint64_t>(arguments.integer("--projections", 0, kLargest)),
+      .projections = static_cast<std::uint64_t>(arguments.large_integer("--projections")),
       .scan = read_scan_number(arguments),
       .faults = {arguments.number("--drop", 0, 1), arguments.number("--duplicate", 0, 1),
                  arguments.number("--reorder", 0, 1), arguments.number("--malformed", 0, 1),
-                 count("--beam-loss-every", 0), count("--new-flats-every", 0)},
+                 arguments.integer("--beam-loss-every", 0),
+                 arguments.integer("--new-flats-every", 0)},
       .precompute = arguments.has("--precompute"),
-      .seed = static_cast<std::uint64_t>(arguments.integer("--seed", 0, kLargest))};
+      .seed = static_cast<std::uint64_t>(arguments.large_integer("--seed"))};
   if (arguments.has("--rotation-axis")) {
     options.detector.axis_column =
         arguments.number("--rotation-axis", 0, options.detector.columns - 1);

@@ -1,7 +1,6 @@
 #include "clients/cli/streams/stream_options.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "clients/cli/files/stored_scan.h"
 #include "pipeline/core/error.h"
@@ -12,10 +11,6 @@ namespace {
 
 constexpr char const* kLabelGroup = "Frames without labels";
 constexpr int kRecast3dPort = 5555;
-
-std::string text_or_empty(Arguments const& arguments, std::string_view name) {
-  return arguments.has(name) ? arguments.text(name) : "";
-}
 
 std::shared_ptr<ScanReader const> read_references(Arguments const& arguments, std::string_view flag,
                                                   FrameType type) {
@@ -62,8 +57,8 @@ ZmqSourceOptions read_source(Arguments const& arguments, std::string const& endp
           .socket = static_cast<SocketKind>(socket - kReceiverSocketNames.begin()),
           .bind = arguments.has("--source-bind"),
           .protocol = arguments.text("--protocol"),
-          .fields = {text_or_empty(arguments, "--type-field"),
-                     text_or_empty(arguments, "--angle-field")}};
+          .fields = {arguments.text_or_empty("--type-field"),
+                     arguments.text_or_empty("--angle-field")}};
 }
 
 Option first_frame_option() {
@@ -74,7 +69,7 @@ Option first_frame_option() {
 
 std::optional<std::uint64_t> read_first_frame(Arguments const& arguments) {
   if (!arguments.has("--first-frame")) return std::nullopt;
-  return arguments.integer("--first-frame", 0, std::numeric_limits<std::int64_t>::max());
+  return arguments.large_integer("--first-frame");
 }
 
 Option angle_unit_option() {
@@ -86,7 +81,7 @@ Option angle_unit_option() {
 std::vector<double> read_angles(Arguments const& arguments, std::string_view name) {
   std::vector<std::string> notes;
   auto angles =
-      read_angle_table(arguments.text(name), notes, text_or_empty(arguments, "--angle-unit"));
+      read_angle_table(arguments.text(name), notes, arguments.text_or_empty("--angle-unit"));
   for (std::string const& note : notes) print_note(note);
   return angles;
 }
@@ -108,7 +103,7 @@ Options intake_options() {
 server::IntakeOptions read_intake(Arguments const& arguments) {
   require_with(arguments, "--angle-unit", "--angle-table");
   server::IntakeOptions options{
-      .plan = ScanPlan(text_or_empty(arguments, "--scan-plan")),
+      .plan = ScanPlan(arguments.text_or_empty("--scan-plan")),
       .first_frame = read_first_frame(arguments),
       .darks = read_references(arguments, "--dark-file-name", FrameType::kDark),
       .flats = read_references(arguments, "--flat-file-name", FrameType::kFlat)};

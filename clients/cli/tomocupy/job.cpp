@@ -57,8 +57,7 @@ void apply_tomocupy_flags(Arguments const& arguments, ScanInfo const& scan, File
                                     std::pair{"--nproj-per-chunk", &job.limits.slot_frames},
                                     std::pair{"--max-read-threads", &job.limits.read_threads},
                                     std::pair{"--max-write-threads", &job.limits.write_threads}}) {
-    if (arguments.has(flag))
-      *limit = static_cast<int>(arguments.integer(flag, 1, PlanLimits::kNone));
+    if (arguments.has(flag)) *limit = arguments.integer(flag, 1, PlanLimits::kNone);
   }
   if (has_tomocupy_layout(arguments)) {
     job.if_exists = IfExists::kAddSlices;
