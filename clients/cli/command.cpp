@@ -186,6 +186,17 @@ Options join(std::initializer_list<Options> lists) {
   return joined;
 }
 
+Options in_group(std::string const& group, Options options) {
+  for (Option& option : options) option.group = group;
+  return options;
+}
+
+Options only(std::vector<std::string> const& names, Options options) {
+  std::erase_if(options,
+                [&](Option const& option) { return std::ranges::count(names, option.name) == 0; });
+  return options;
+}
+
 void dispatch(Command const& root, std::vector<std::string> words) {
   bool const asks = !words.empty() && words.front() == "help";
   if (asks) words.erase(words.begin());

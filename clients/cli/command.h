@@ -26,6 +26,10 @@ using Options = std::vector<Option>;
 
 /// The lists, one after another.
 Options join(std::initializer_list<Options> lists);
+/// `options`, under this heading in the help.
+Options in_group(std::string const& group, Options options);
+/// Those of `options` that have one of these names, in their own order.
+Options only(std::vector<std::string> const& names, Options options);
 
 struct Command {
   std::string name;

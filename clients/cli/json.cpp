@@ -5,9 +5,10 @@
 #include <google/protobuf/message.h>
 #include <google/protobuf/util/time_util.h>
 
-#include <cctype>
 #include <map>
 #include <nlohmann/json.hpp>
+
+#include "pipeline/core/words.h"
 
 namespace halfturn::cli {
 namespace {
@@ -23,8 +24,7 @@ Json enum_name(pb::EnumDescriptor const& type, int number) {
   if (value == nullptr) return number;
   std::string name(value->name());
   name.erase(0, type.value(0)->name().rfind('_') + 1);  // The first is PREFIX_UNSPECIFIED.
-  for (char& c : name) c = static_cast<char>(std::tolower(c));
-  return name;
+  return lower_case(name);
 }
 
 /// Element `i` of a repeated field, or the value of another.

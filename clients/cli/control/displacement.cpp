@@ -101,9 +101,7 @@ void from_series(Arguments const& arguments, Keep const& keep) {
                            AnyArray(*backend, *queue, series.dtype, series.shape)};
   std::array<std::optional<std::size_t>, 2> loaded;
   std::vector<std::byte> host(volumes[0].view().bytes());
-  auto const poll = [stop = interruption()] {
-    if (stop.stop_requested()) fail(ErrorCode::kCancelled, "interrupted");
-  };
+  interruption();  // From here on, a signal cancels the work instead of ending the process.
   for (auto const& pair : pairs) {
     for (int side = 0; side < 2; ++side) {
       if (std::exchange(loaded[side], pair[side]) == pair[side]) continue;
@@ -111,8 +109,8 @@ void from_series(Arguments const& arguments, Keep const& keep) {
       DrainOnExit const drain(*queue);
       queue->copy(volumes[side].view().data, host.data(), host.size());
     }
-    DisplacementField const field =
-        correlate(*backend, *queue, volumes[0].view(), volumes[1].view(), options, poll);
+    DisplacementField const field = correlate(*backend, *queue, volumes[0].view(),
+                                              volumes[1].view(), options, throw_if_interrupted);
     std::vector<float> numbers(field.points.size() * StoredField::kNumbers);
     std::memcpy(numbers.data(), field.points.data(), numbers.size() * sizeof(float));
     keep({series.half_turns[pair[0]], series.half_turns[pair[1]], field.grid, std::move(numbers)});

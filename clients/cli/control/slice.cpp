@@ -8,6 +8,7 @@
 #include "clients/cli/options.h"
 #include "clients/cpp/client.h"
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 #include "server/rpc/convert.h"
 #include "server/rpc/result_file.h"
 
@@ -85,8 +86,7 @@ v1::Extent volume_shape(client::Client const& client, v1::ReconstructSliceReques
 void write_slice(Arguments const& arguments) {
   check_combination(arguments);
   auto const& output = arguments.text("--output");
-  auto suffix = std::filesystem::path(output).extension().string();
-  for (char& c : suffix) c = static_cast<char>(std::tolower(c));
+  std::string const suffix = lower_case(std::filesystem::path(output).extension().string());
   if (suffix != ".tiff" && suffix != ".tif") arguments.refuse("--output", "a .tiff or .tif file");
 
   client::Client const client(connect(arguments));
@@ -117,33 +117,21 @@ void write_slice(Arguments const& arguments) {
 }  // namespace
 
 Command slice_command() {
-  std::string const any = "Any plane";
   Options const own{
       {.name = "--output", .value = "OUT.tiff", .help = "The file to write.", .required = true},
       {.name = "--z", .value = "SLICE", .help = "volume[SLICE]. Default: the middle one."},
       {.name = "--y", .value = "ROW", .help = "volume[:, ROW, :]"},
       {.name = "--x", .value = "COLUMN", .help = "volume[:, :, COLUMN]"},
-      {.name = "--normal",
-       .value = "Z,Y,X",
-       .help = "The plane across this direction.",
-       .group = any},
-      {.name = "--through",
-       .value = "Z,Y,X",
-       .help = "The centre of that plane. Default: the volume's.",
-       .group = any},
-      {.name = "--origin",
-       .value = "Z,Y,X",
-       .help = "Instead of --normal: the centre of the first pixel. Needs the next three.",
-       .group = any},
-      {.name = "--row-step", .value = "Z,Y,X", .help = "From one row to the next.", .group = any},
-      {.name = "--column-step",
-       .value = "Z,Y,X",
-       .help = "From one column to the next.",
-       .group = any},
-      {.name = "--size",
-       .value = "ROWS,COLUMNS",
-       .help = "In pixels. With --normal, the default takes in the whole field of view.",
-       .group = any},
+  };
+  Options const any_plane{
+      {"--normal", "Z,Y,X", "The plane across this direction."},
+      {"--through", "Z,Y,X", "The centre of that plane. Default: the volume's."},
+      {"--origin", "Z,Y,X",
+       "Instead of --normal: the centre of the first pixel. Needs the next three."},
+      {"--row-step", "Z,Y,X", "From one row to the next."},
+      {"--column-step", "Z,Y,X", "From one column to the next."},
+      {"--size", "ROWS,COLUMNS",
+       "In pixels. With --normal, the default takes in the whole field of view."},
   };
   return {.name = "slice",
           .summary = "Save a slice of a daemon's volume, on any plane, as a TIFF.",
@@ -151,7 +139,7 @@ Command slice_command() {
               "Positions are voxels of volume[z, y, x] at the current settings. Without a crop or\n"
               "binning, z is the detector's row.\n\n"
               "Example: halfturn slice --z 90 --output slice.tiff",
-          .options = join({own, result_options()}),
+          .options = join({own, in_group("Any plane", any_plane), result_options()}),
           .run = write_slice};
 }
 

@@ -14,12 +14,9 @@ namespace {
 
 /// The settings' own flags, which here hold for one volume.
 Options solver_options() {
-  Options options = settings_options();
-  std::erase_if(options, [](Option const& option) {
-    return std::ranges::none_of(std::array{"--iterations", "--non-negative", "--solver-start",
-                                           "--support-radius", "--regularisation"},
-                                [&](char const* name) { return option.name == name; });
-  });
+  Options options = only(
+      {"--iterations", "--non-negative", "--solver-start", "--support-radius", "--regularisation"},
+      settings_options());
   options.push_back(support_mask_option());
   for (Option& option : options) {
     option.fallback.clear();

@@ -149,7 +149,11 @@ void demo(Arguments const& arguments) {
     if (arguments.has("--manual")) return;
     client::Connection const connection(daemon->rpc_address().text(), stop.get_token());
     auto const say = [&](std::string const& text) { line.print_above(text); };
-    press ? run_load_watcher(connection, say) : run_zoom_controller(connection, microscope, say);
+    try {
+      press ? run_load_watcher(connection, say) : run_zoom_controller(connection, microscope, say);
+    } catch (client::RpcError const&) {
+      if (!stop.stop_requested()) throw;
+    }
   });
   try {
     daemon->run(stop.get_token(), [&](v1::Status const& status) {

@@ -219,13 +219,10 @@ void run(Arguments const& arguments) {
 }  // namespace
 
 Command doctor_command() {
-  constexpr std::array kFlags{"--config",         "--listen",       "--http",    "--data-dir",
-                              "--backend",        "--device",       "--devices", "--memory-budget",
-                              "--staging-budget", "--record-buffer"};
-  Options options = serve_command().options;
-  std::erase_if(options, [&](Option const& option) {
-    return std::ranges::find(kFlags, option.name) == kFlags.end();
-  });
+  Options const options =
+      only({"--config", "--listen", "--http", "--data-dir", "--backend", "--device", "--devices",
+            "--memory-budget", "--staging-budget", "--record-buffer"},
+           serve_command().options);
   return {.name = "doctor",
           .summary = "Check that this machine can run the daemon, and say what to mend.",
           .details = "It takes these flags of 'halfturn serve', and changes nothing.",

@@ -7,7 +7,7 @@
 namespace halfturn::cli {
 
 void run_load_watcher(client::Connection const& connection,
-                      std::function<void(std::string const&)> const& say) try {
+                      std::function<void(std::string const&)> const& say) {
   client::SteeringClient const steering(connection);
   v1::Monitor monitor;
   monitor.set_name("load");
@@ -21,8 +21,6 @@ void run_load_watcher(client::Connection const& connection,
     say(fmt::format("Event {}: {}.", event.number(), event.message()));
     return true;
   });
-} catch (client::RpcError const&) {
-  if (!connection.stop().stop_requested()) throw;
 }
 
 }  // namespace halfturn::cli

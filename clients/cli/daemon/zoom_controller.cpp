@@ -36,8 +36,10 @@ v1::Event next_change(client::SteeringClient const& steering, std::uint64_t from
   return change;
 }
 
-void steer(client::Connection const& connection, Microscope& microscope,
-           std::function<void(std::string const&)> const& say) {
+}  // namespace
+
+void run_zoom_controller(client::Connection const& connection, Microscope& microscope,
+                         std::function<void(std::string const&)> const& say) {
   client::Client const daemon(connection);
   client::SteeringClient const steering(connection);
   v1::Monitor monitor;
@@ -65,17 +67,6 @@ void steer(client::Connection const& connection, Microscope& microscope,
     say(fmt::format("Scan {} showed the pore with voxels of {:.2f} um.", close_up.scan,
                     close_up.pixel_size_um));
     overview = go_to(daemon, microscope, overview.pose);
-  }
-}
-
-}  // namespace
-
-void run_zoom_controller(client::Connection const& connection, Microscope& microscope,
-                         std::function<void(std::string const&)> const& say) {
-  try {
-    steer(connection, microscope, say);
-  } catch (client::RpcError const&) {
-    if (!connection.stop().stop_requested()) throw;
   }
 }
 

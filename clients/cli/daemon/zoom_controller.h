@@ -10,7 +10,7 @@ namespace halfturn::cli {
 
 /// An example of a controller, which closes the loop. It watches for a pore to drain, centres it,
 /// zooms in for a few half-turns, goes back, and begins again. It knows the daemon only through the
-/// API. Returns once the connection's stop is requested. `say` is told of each step.
+/// API. Throws `RpcError` once the connection's stop is requested. `say` is told of each step.
 void run_zoom_controller(client::Connection const& connection, Microscope& microscope,
                          std::function<void(std::string const&)> const& say);
 

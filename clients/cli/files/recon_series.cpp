@@ -28,7 +28,7 @@ OpenTime time_opener(Arguments const& arguments) {
 }  // namespace
 
 Options series_options() {
-  Options options{
+  Options const options{
       {"--time-resolved", "",
        "Makes a volume of each half-turn, as a daemon would, and writes the series to a .zarr, an "
        ".h5 or an .nxs."},
@@ -37,8 +37,7 @@ Options series_options() {
       {"--window-views", "N", "The same as a count of views, for angles that jump about."},
       {"--window-step", "VIEWS",
        "From the start of one volume to that of the next. Default: they follow each other."}};
-  for (Option& option : options) option.group = "A series of volumes";
-  return options;
+  return in_group("A series of volumes", options);
 }
 
 bool is_time_resolved(Arguments const& arguments) {

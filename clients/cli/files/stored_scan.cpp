@@ -42,7 +42,7 @@ ScanOptions read_scan_options(Arguments const& arguments) {
 }
 
 Options stored_scan_options() {
-  Options reading{
+  Options const reading{
       {"--angle-step", "DEGREES",
        "Ignore the file's angles, and space its projections by this from 0."},
       {"--angle-range", "FIRST,LAST", "Likewise, evenly from the first's angle to the last's."},
@@ -66,13 +66,12 @@ Options stored_scan_options() {
       {"--angle-dataset", "PATH", "Their angles."},
       {"--flat-dataset", "PATH", "The flats, where they are apart."},
       {"--dark-dataset", "PATH", "Likewise the darks."}};
-  for (Option& option : reading) option.group = "Reading the scan";
   Options const file{
       {.name = "FILE",
        .help = "A scan: an HDF5 or NeXus file, a folder of TIFF or FITS images, a pattern for them "
                "in quotes, one such image, or a NumPy array.",
        .required = true}};
-  return join({file, reading});
+  return join({file, in_group("Reading the scan", reading)});
 }
 
 std::string summary_of(ScanInfo const& info) {

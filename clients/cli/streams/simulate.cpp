@@ -21,11 +21,6 @@ namespace {
 
 constexpr int kMostReferences = 1000;
 
-Options in_group(std::string const& group, Options options) {
-  for (Option& option : options) option.group = group;
-  return options;
-}
-
 Options scan_options() {
   std::vector<std::string> phantoms(kPhantomNames.begin(), kPhantomNames.end());
   phantoms.emplace_back("porous");
@@ -76,9 +71,7 @@ Options geometry_options() {
       flags.push_back(fmt::format("--{}", row.name));
     }
   }
-  Options options = settings_options(/*live=*/false);
-  std::erase_if(options,
-                [&](Option const& option) { return std::ranges::count(flags, option.name) == 0; });
+  Options options = only(flags, settings_options(/*live=*/false));
   for (Option& option : options) {
     if (option.name == "--rise-per-turn")
       option.help = "A helix, whose frames carry their heights.";

@@ -87,7 +87,7 @@ std::vector<double> read_angles(Arguments const& arguments, std::string_view nam
 }
 
 Options intake_options() {
-  Options options{
+  Options const options{
       {"--scan-plan", "PLAN",
        "The order of a scan's frames, such as '10 darks, 20 flats, projections'."},
       first_frame_option(),
@@ -96,8 +96,7 @@ Options intake_options() {
       {"--flat-file-name", "FILE",
        "Flats to use until the stream brings some: a stored scan, or TIFF files."},
       {"--dark-file-name", "FILE", "Likewise for darks."}};
-  for (Option& option : options) option.group = kLabelGroup;
-  return options;
+  return in_group(kLabelGroup, options);
 }
 
 server::IntakeOptions read_intake(Arguments const& arguments) {
@@ -114,15 +113,14 @@ server::IntakeOptions read_intake(Arguments const& arguments) {
 }
 
 Options compat_options() {
-  Options options{
+  Options const options{
       {"--recastx", "HOST:PORT", "Serves RECASTX's GUI here. Its usual port is 9971."},
       {"--recastx-control", "",
        "Lets that GUI change the binning, axis, filter, window mode and angle step. Each start "
        "then replaces them with its own."},
       {"--recast3d", "HOST[:PORT]",
        "Acts as the reconstruction server of the RECAST3D viewer there. Default port: 5555."}};
-  for (Option& option : options) option.group = "Other viewers";
-  return options;
+  return in_group("Other viewers", options);
 }
 
 server::CompatOptions read_compat(Arguments const& arguments) {

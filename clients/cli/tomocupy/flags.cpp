@@ -255,7 +255,7 @@ std::vector<std::string> from_tomocupy_words(std::vector<std::string> words) {
 }
 
 void add_tomocupy_options(Options& options) {
-  Options own{
+  Options const own{
       {"--file-name", "FILE",
        "The scan. For D/NAME.h5 the output is then under D_rec/, unless named."},
       {.name = "--compat",
@@ -275,8 +275,7 @@ void add_tomocupy_options(Options& options) {
       {"--nproj-per-chunk", "N", "The most projections to read at a time."},
       {"--max-read-threads", "N", "The most threads to read with."},
       {"--max-write-threads", "N", "The most threads to write with."}};
-  for (Option& option : own) option.group = "For TomocuPy's scripts";
-  options = join({options, own});
+  options = join({options, in_group("For TomocuPy's scripts", own)});
   for (auto const& [reason, flags] : lacking_flags()) {
     for (auto const& [flag, value] : flags_in(flags)) {
       // Its configuration files have the names in lower case.
