@@ -9,20 +9,16 @@
 #include "server/access.h"
 #include "server/data_dir.h"
 #include "server/delivery/volume_ring.h"
+#include "server/features.h"
 #include "server/http/http_server.h"
 #include "server/http/viewer_site.h"
 #include "server/intake/intake.h"
-#include "server/intake/labelling_service.h"
-#include "server/layers/layer_service.h"
 #include "server/log.h"
 #include "server/metrics/status_metrics.h"
 #include "server/rpc/rpc_server.h"
-#include "server/rpc/services.h"
 #include "server/rpc/streams.h"
-#include "server/saving/saving_service.h"
 #include "server/state/formats.h"
 #include "server/status_reader.h"
-#include "server/steering/steering_feature.h"
 
 namespace halfturn::server {
 namespace {

@@ -38,7 +38,7 @@ class Feature {
   virtual ~Feature() = default;
 
   /// It keeps owning them.
-  virtual std::vector<grpc::Service*> services() = 0;
+  virtual std::vector<grpc::Service*> services() { return {}; }
 
   // These two are called from any thread, and must be quick.
   virtual void add_status(v1::Status& /*status*/) const {}

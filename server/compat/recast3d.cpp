@@ -145,7 +145,6 @@ class Recast3dServer final : public Feature {
           while (!stop.stop_requested()) serve_one(engine, viewer, stop);
         }) {}
 
-  std::vector<grpc::Service*> services() override { return {}; }
   void stop() override { thread_ = {}; }
 
  private:

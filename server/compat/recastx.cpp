@@ -267,8 +267,6 @@ class RecastxServer final : public Feature {
     log(Severity::kInfo, "serving RECASTX's GUI on " + server_->address().text());
   }
 
-  std::vector<grpc::Service*> services() override { return {}; }
-
  private:
   Hub hub_;
   Control control_{hub_};

@@ -1,6 +1,5 @@
-#include "server/intake/labelling_service.h"
-
 #include "halfturn/v1/labelling.grpc.pb.h"
+#include "server/features.h"
 #include "server/intake/intake.h"
 #include "server/rpc/serving.h"
 

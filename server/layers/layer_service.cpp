@@ -1,8 +1,7 @@
-#include "server/layers/layer_service.h"
-
 #include "halfturn/v1/layers.grpc.pb.h"
 #include "pipeline/core/host_memory.h"
 #include "pipeline/live/results/renderer.h"
+#include "server/features.h"
 #include "server/layers/layer_store.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/like.h"

@@ -1,7 +1,7 @@
 #include "halfturn/v1/acquisition.grpc.pb.h"
 #include "pipeline/live/engine.h"
+#include "server/features.h"
 #include "server/metrics/metrics.h"
-#include "server/rpc/services.h"
 #include "server/rpc/serving.h"
 #include "server/rpc/settings_message.h"
 #include "server/state/formats.h"

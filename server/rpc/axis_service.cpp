@@ -3,9 +3,9 @@
 #include "pipeline/calibrate/axis/sweep.h"
 #include "pipeline/live/engine.h"
 #include "pipeline/live/results/alteration.h"
+#include "server/features.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/requests.h"
-#include "server/rpc/services.h"
 #include "server/rpc/serving.h"
 
 namespace halfturn::server {

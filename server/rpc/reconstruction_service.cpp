@@ -1,8 +1,8 @@
 #include "halfturn/v1/reconstruction.grpc.pb.h"
 #include "server/delivery/volume_delivery.h"
+#include "server/features.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/result_file.h"
-#include "server/rpc/services.h"
 #include "server/rpc/volume_jobs.h"
 
 namespace halfturn::server {

@@ -1,10 +1,9 @@
-#include "server/saving/saving_service.h"
-
 #include <map>
 
 #include "halfturn/v1/saving.grpc.pb.h"
 #include "pipeline/io/volume_formats.h"
 #include "server/data_dir.h"
+#include "server/features.h"
 #include "server/rpc/requests.h"
 #include "server/rpc/result_file.h"
 #include "server/rpc/serving.h"

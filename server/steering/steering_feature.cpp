@@ -1,5 +1,3 @@
-#include "server/steering/steering_feature.h"
-
 #include <google/protobuf/util/json_util.h>
 
 #include <array>
@@ -12,6 +10,7 @@
 #include "pipeline/recording/recorder.h"
 #include "pipeline/steering/monitor_stage.h"
 #include "server/data_dir.h"
+#include "server/features.h"
 #include "server/log.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/convert.h"
