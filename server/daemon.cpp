@@ -1,7 +1,6 @@
 #include "server/daemon.h"
 
 #include <atomic>
-#include <condition_variable>
 #include <optional>
 
 #include "pipeline/cluster/link/crew.h"
@@ -15,6 +14,7 @@
 #include "server/intake/intake.h"
 #include "server/log.h"
 #include "server/metrics/status_metrics.h"
+#include "server/process.h"
 #include "server/rpc/rpc_server.h"
 #include "server/rpc/streams.h"
 #include "server/state/formats.h"
@@ -178,16 +178,13 @@ v1::Status Daemon::status() { return parts_->status.read(); }
 
 void Daemon::run(std::stop_token const& stop,
                  std::function<void(v1::Status const&)> const& report) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any stopped;
   while (!stop.stop_requested()) {
     parts_->status_asked = Clock().now();
     auto const now = status();
     parts_->status_asked = Instant::max();
     if (!now.fault().empty()) fail(ErrorCode::kDevice, "{}", now.fault());
     if (report) report(now);
-    stopped.wait_for(lock, stop, std::chrono::milliseconds(200), [] { return false; });
+    sleep_for(std::chrono::milliseconds(200), stop);
   }
 }
 

@@ -10,22 +10,19 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "server/process.h"
+
 namespace halfturn::server {
 namespace {
 
 constexpr Duration kLongestInterval = std::chrono::seconds(5);
 
-std::string variable(char const* name) {
-  char const* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 }  // namespace
 
-Supervisor::Supervisor() : socket_(variable("NOTIFY_SOCKET")) {
+Supervisor::Supervisor() : socket_(environment_variable("NOTIFY_SOCKET")) {
   std::chrono::microseconds const limit(
-      std::strtoll(variable("WATCHDOG_USEC").c_str(), nullptr, 10));
-  std::string const watched = variable("WATCHDOG_PID");
+      std::strtoll(environment_variable("WATCHDOG_USEC").c_str(), nullptr, 10));
+  std::string const watched = environment_variable("WATCHDOG_PID");
   if (limit.count() > 0 && (watched.empty() || watched == std::to_string(getpid()))) {
     interval_ = std::min<Duration>(limit / 4, kLongestInterval);
   }

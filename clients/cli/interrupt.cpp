@@ -4,9 +4,7 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <csignal>
-#include <mutex>
 #include <thread>
 
 #include "pipeline/core/error.h"
@@ -59,14 +57,6 @@ std::stop_token interruption() {
 
 void throw_if_interrupted() {
   if (source().stop_requested()) fail(ErrorCode::kCancelled, "interrupted");
-}
-
-bool sleep_for(double seconds, std::stop_token const& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(seconds),
-                                         [] { return false; });
-  return !stop.stop_requested();
 }
 
 }  // namespace halfturn::cli

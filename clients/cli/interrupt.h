@@ -16,7 +16,4 @@ std::stop_token interruption();
 /// Throws `kCancelled` once that stop has been requested.
 void throw_if_interrupted();
 
-/// Returns after `seconds` with true, or as soon as `stop` is requested with false.
-bool sleep_for(double seconds, std::stop_token const& stop);
-
 }  // namespace halfturn::cli

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <sstream>
 
 #include "clients/cli/files/stored_scan.h"
@@ -19,6 +18,7 @@
 #include "pipeline/settings/mask_text.h"
 #include "pipeline/settings/table.h"
 #include "pipeline/settings/vector_table.h"
+#include "server/process.h"
 
 namespace halfturn::cli {
 namespace {
@@ -196,8 +196,8 @@ Options server_options() {
 }
 
 client::Connection connect(Arguments const& arguments) {
-  char const* const inherited = std::getenv("HALFTURN_SERVER");
-  bool const inherit = !arguments.has("--server") && inherited != nullptr && *inherited != '\0';
+  std::string const inherited = server::environment_variable("HALFTURN_SERVER");
+  bool const inherit = !arguments.has("--server") && !inherited.empty();
   return client::Connection(inherit ? inherited : arguments.text("--server"), interruption(),
                             read_credentials(arguments));
 }

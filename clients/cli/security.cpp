@@ -1,10 +1,10 @@
 #include "clients/cli/security.h"
 
-#include <cstdlib>
 #include <fstream>
 
 #include "clients/cli/commands.h"
 #include "pipeline/core/error.h"
+#include "server/process.h"
 
 namespace halfturn::cli {
 namespace {
@@ -19,17 +19,13 @@ void require_with(Arguments const& arguments, std::string_view flag, std::string
 }
 
 /// The flag, else the variable, else nothing.
-std::string given(Arguments const& arguments, std::string_view flag,
-                  char const* variable = nullptr) {
-  if (arguments.has(flag)) return arguments.text(flag);
-  char const* const inherited = variable != nullptr ? std::getenv(variable) : nullptr;
-  return inherited != nullptr ? inherited : "";
+std::string given(Arguments const& arguments, std::string_view flag, char const* variable) {
+  return arguments.has(flag) ? arguments.text(flag) : server::environment_variable(variable);
 }
 
 std::string read_token(Arguments const& arguments) {
-  char const* const inherited = std::getenv("HALFTURN_TOKEN");
-  if (!arguments.has("--token-file") && inherited != nullptr && *inherited != '\0')
-    return inherited;
+  std::string inherited = server::environment_variable("HALFTURN_TOKEN");
+  if (!arguments.has("--token-file") && !inherited.empty()) return inherited;
   std::string const path = given(arguments, "--token-file", "HALFTURN_TOKEN_FILE");
   if (path.empty()) return {};
   std::ifstream file(path);
@@ -75,9 +71,9 @@ server::SecurityOptions read_security(Arguments const& arguments) {
   for (char const* flag : {"--tokens", "--tls-cert", "--tls-key", "--tls-client-ca"}) {
     if (arguments.has(flag) && arguments.text(flag).empty()) arguments.refuse(flag, "a file");
   }
-  return {given(arguments, "--tokens"), arguments.has("--anonymous-read"),
-          given(arguments, "--tls-cert"), given(arguments, "--tls-key"),
-          given(arguments, "--tls-client-ca")};
+  return {arguments.text_or_empty("--tokens"), arguments.has("--anonymous-read"),
+          arguments.text_or_empty("--tls-cert"), arguments.text_or_empty("--tls-key"),
+          arguments.text_or_empty("--tls-client-ca")};
 }
 
 Options credential_options() {

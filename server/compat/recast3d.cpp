@@ -1,6 +1,5 @@
 // The reconstruction server's side of RECAST3D's protocol, in which the viewer binds.
 
-#include <condition_variable>
 #include <thread>
 #include <zmq.hpp>
 
@@ -8,6 +7,7 @@
 #include "server/compat/compat.h"
 #include "server/compat/scene.h"
 #include "server/log.h"
+#include "server/process.h"
 
 namespace halfturn::server {
 namespace {
@@ -162,9 +162,7 @@ class Recast3dServer final : public Feature {
         log(Severity::kWarning, fmt::format("RECAST3D: {}", error.what()));
       }
     }
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop, kRepeatInterval, [] { return false; });
+    sleep_for(kRepeatInterval, stop);
   }
 
   std::jthread thread_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/process.h"
+
 namespace halfturn::server {
 namespace {
 
@@ -17,12 +19,7 @@ constexpr auto kIdle = 5s;
 
 RecastxViewers::RecastxViewers(Engine& engine)
     : engine_(engine), sweeper_([this](std::stop_token const& stop) {
-        std::mutex mutex;
-        std::unique_lock lock(mutex);
-        std::condition_variable_any stopped;
-        while (!stopped.wait_for(lock, stop, 1s, [&] { return stop.stop_requested(); })) {
-          release_idle_scenes();
-        }
+        while (sleep_for(1s, stop)) release_idle_scenes();
       }) {}
 
 std::shared_ptr<RecastxViewers::Viewer> RecastxViewers::find(std::string const& peer) {

@@ -3,12 +3,12 @@
 #include <toml++/toml.h>
 
 #include <array>
-#include <cstdlib>
 #include <fstream>
 #include <utility>
 
 #include "pipeline/core/error.h"
 #include "pipeline/io/partial_output.h"
+#include "server/process.h"
 
 namespace halfturn::server {
 namespace {
@@ -19,11 +19,6 @@ constexpr std::array kSpeeds{std::pair{"direct_float16", &BackendSpeeds::direct_
                              std::pair{"direct_float32", &BackendSpeeds::direct_float32},
                              std::pair{"fourier_samples", &BackendSpeeds::fourier_samples},
                              std::pair{"fourier_voxels", &BackendSpeeds::fourier_voxels}};
-
-std::string variable(char const* name) {
-  char const* const value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::string key_of(BackendInfo const& device) { return device.name + ": " + device.device; }
 
@@ -47,11 +42,12 @@ toml::table read_cache(std::filesystem::path const& path) {
 }  // namespace
 
 std::filesystem::path tuning_cache_path() {
-  if (std::string const given = variable("HALFTURN_TUNING"); !given.empty()) {
+  if (std::string const given = environment_variable("HALFTURN_TUNING"); !given.empty()) {
     return given == "none" ? "" : given;
   }
-  std::string folder = variable("XDG_CACHE_HOME");
-  if (folder.empty() && !variable("HOME").empty()) folder = variable("HOME") + "/.cache";
+  std::string folder = environment_variable("XDG_CACHE_HOME");
+  std::string const home = environment_variable("HOME");
+  if (folder.empty() && !home.empty()) folder = home + "/.cache";
   return folder.empty() ? "" : folder + "/halfturn/tuning.toml";
 }
 

@@ -60,8 +60,7 @@ void StateFolder::write(std::string const& name, StateContents const& contents) 
   std::error_code ignored;
   fs::create_directory(path_, ignored);  // Someone may have tidied up.
   try {
-    int const descriptor = ::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    File file(descriptor, partial);
+    File file = File::create(partial);
     file.write(0, contents.text.size(), contents.text.data());
     std::uint64_t offset = contents.text.size();
     for (std::size_t index = 0; index < contents.frames; ++index) {
@@ -69,7 +68,7 @@ void StateFolder::write(std::string const& name, StateContents const& contents) 
       file.write(offset, frame.header.format.bytes(), frame.pixels.get());
       offset += frame.header.format.bytes();
     }
-    if (fdatasync(descriptor) != 0) {
+    if (fdatasync(file.descriptor()) != 0) {
       fail(ErrorCode::kIo, "cannot write {}: {}", partial, system_reason());
     }
     file.close();

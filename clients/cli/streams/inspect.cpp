@@ -12,6 +12,7 @@
 #include "pipeline/core/error.h"
 #include "pipeline/stream/wire/codec.h"
 #include "server/log.h"
+#include "server/process.h"
 
 namespace halfturn::cli {
 namespace {
@@ -60,7 +61,8 @@ void inspect_stream(Arguments const& arguments) {
   source->start(sink);
   fmt::print(stderr, "Listening to {} for up to {:g} s\n", source->status().endpoint, seconds);
   auto const deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-  while (sleep_for(0.02, stop) && std::chrono::steady_clock::now() < deadline) {
+  while (server::sleep_for(std::chrono::milliseconds(20), stop) &&
+         std::chrono::steady_clock::now() < deadline) {
     std::scoped_lock const lock(mutex);
     if (enough()) break;
   }
