@@ -1,8 +1,5 @@
 #include "clients/cli/control/volume_spec.h"
 
-#include <algorithm>
-#include <array>
-
 #include "clients/cli/control/results.h"
 #include "clients/cli/files/support_mask.h"
 #include "clients/cli/options.h"
