@@ -56,10 +56,9 @@ std::string print_ranges(std::vector<AngleRange> const& ranges) {
   return parts.empty() ? "none" : fmt::format("[{}]", fmt::join(parts, ","));
 }
 
-std::vector<AngleRange> read_ranges(SettingValue const& value) {
-  auto const* given = std::get_if<std::string>(&value);
-  if (rows::asks_for_default(value) || value == SettingValue(std::string("none"))) return {};
-  std::string text = given != nullptr ? *given : "?";
+std::vector<AngleRange> read_ranges(std::string const& given) {
+  if (given == "none") return {};
+  std::string text = given;
   std::ranges::replace_if(text, [](char c) { return c == '[' || c == ']' || c == ','; }, ' ');
   std::istringstream numbers(text);
   std::vector<AngleRange> ranges;
@@ -69,49 +68,10 @@ std::vector<AngleRange> read_ranges(SettingValue const& value) {
       fail(ErrorCode::kInvalidArgument,
            "blocked-views takes rising ranges in radians, each shorter than pi, such as "
            "[[0.1,0.4],[2,2.2]], not '{:.80}'",
-           given != nullptr ? *given : "a number");
+           given);
     }
   }
   return ranges;
-}
-
-SettingInfo blocked_views_row() {
-  return {
-      .name = "blocked-views",
-      .type = SettingType::kText,
-      .unit = "radians",
-      .help = "Ranges of angles to leave out, modulo pi, such as [[0.1,0.4],[2,2.2]].",
-      .get = [](Settings const& from) { return SettingValue(print_ranges(from.blocked_views)); },
-      .set = [](Settings& to,
-                SettingValue const& value) { to.blocked_views = read_ranges(value); }};
-}
-
-SettingInfo masked_pixels_row() {
-  return rows::make(
-      {"masked-pixels", "",
-       "Raw pixels to fill from their neighbours, as rows and columns with exclusive ends, such as "
-       "12,40;0:512,1030:1040."},
-      SettingType::kText, &Settings::masked_pixels, print_mask, [](SettingValue const& value) {
-        auto const* text = std::get_if<std::string>(&value);
-        return read_mask(text != nullptr ? *text : "a number");
-      });
-}
-
-SettingInfo distortion_row() {
-  return {
-      .name = "distortion",
-      .type = SettingType::kText,
-      .help =
-          "Undoes a lens's distortion. It is discorpy's file of coefficients, or the numbers "
-          "xcenter,ycenter,factor0,factor1,... in raw pixels.",
-      .get = [](Settings const& from) { return SettingValue(print_distortion(from.distortion)); },
-      .set =
-          [](Settings& to, SettingValue const& value) {
-            auto const* text = std::get_if<std::string>(&value);
-            to.distortion = rows::asks_for_default(value)
-                                ? std::nullopt
-                                : read_distortion(text != nullptr ? *text : "a number");
-          }};
 }
 
 /// `row` with the further value "auto".
@@ -177,7 +137,9 @@ std::vector<SettingInfo> correction_rows() {
              {"file-type", "",
               "double_fov is a whole turn about an axis near either edge of the detector, which "
               "nearly doubles the field of view."}),
-      blocked_views_row(),
+      notation(&Settings::blocked_views, print_ranges, read_ranges,
+               {"blocked-views", "radians",
+                "Ranges of angles to leave out, modulo pi, such as [[0.1,0.4],[2,2.2]]."}),
       flag(&Settings::flat_correction,
            {"flat-correction", "",
             "False for frames that are normalised already: darks and flats are then not used."}),
@@ -189,8 +151,14 @@ std::vector<SettingInfo> correction_rows() {
                 flag(&Settings::flat_linear, {"flat-linear", "",
                                               "Interpolates each view's flat between the series "
                                               "before it and the series after it."})),
-      masked_pixels_row(),
-      distortion_row(),
+      notation(&Settings::masked_pixels, print_mask, read_mask,
+               {"masked-pixels", "",
+                "Raw pixels to fill from their neighbours, as rows and columns with exclusive "
+                "ends, such as 12,40;0:512,1030:1040."}),
+      notation(&Settings::distortion, print_distortion, read_distortion,
+               {"distortion", "",
+                "Undoes a lens's distortion. It is discorpy's file of coefficients, or the numbers "
+                "xcenter,ycenter,factor0,factor1,... in raw pixels."}),
       number(&Settings::rotate_proj_angle_deg, {-45, 45},
              {"rotate-proj-angle", "degrees",
               "Turns frames anticlockwise about the detector's middle, to make a tilted rotation "

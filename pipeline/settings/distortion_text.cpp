@@ -9,6 +9,7 @@
 
 #include "pipeline/compute/kernels/distortion.h"
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 #include "pipeline/settings/rows.h"
 
 namespace halfturn {
@@ -23,8 +24,7 @@ std::vector<double> named_numbers(std::string const& text) {
   static std::regex const list(R"(list_fact[^\[]*\[([^\]]*)\])");
   std::map<std::string, double> values;
   for (std::sregex_iterator at(text.begin(), text.end(), scalar), end; at != end; ++at) {
-    std::string name = (*at)[1];
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+    std::string const name = lower_case((*at)[1].str());
     std::string value = (*at)[2];
     value.erase(value.find_last_not_of(',') + 1);
     std::ranges::replace(value, ',', '.');

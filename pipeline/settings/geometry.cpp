@@ -22,25 +22,6 @@ bool is_lamino(Settings const& settings) {
   return settings.lamino_angle_deg != 0 && !is_vector(settings);
 }
 
-SettingInfo vectors_row() {
-  return {.name = "vectors",
-          .type = SettingType::kText,
-          .unit = "millimetres",
-          .help =
-              "ASTRA's 12 numbers for each view; on the command line, a file of them. Frames "
-              "take the views in turn, by their numbers, unless they bring their own.",
-          .get = [](Settings const& from) { return SettingValue(print_vectors(from.vectors)); },
-          .set =
-              [](Settings& to, SettingValue const& value) {
-                auto const* text = std::get_if<std::string>(&value);
-                if (rows::asks_for_default(value)) {
-                  to.vectors.clear();
-                } else {
-                  to.vectors = parse_vectors(text != nullptr ? *text : "a number");
-                }
-              }};
-}
-
 void validate_cone(Settings const& settings) {
   auto const require = [](bool given, std::string_view name) {
     if (!given) fail(ErrorCode::kInvalidArgument, "geometry cone needs {}", name);
@@ -127,7 +108,12 @@ std::vector<SettingInfo> geometry_rows() {
              {"rise-per-turn", "rows",
               "For a helix: how far the sample moves towards row 0 in a turn. Not set: as the "
               "frames' heights say."}),
-      only_with(first(vector), vectors_row()),
+      only_with(first(vector),
+                notation(&Settings::vectors, print_vectors, parse_vectors,
+                         {"vectors", "millimetres",
+                          "ASTRA's 12 numbers for each view; on the command line, a file of them. "
+                          "Frames take the views in turn, by their numbers, unless they bring "
+                          "their own."})),
       only_with(first(vector),
                 choice(&Settings::vector_beam, VectorBeam{}, kVectorBeamNames,
                        {"vector-beam", "",

@@ -91,6 +91,19 @@ SettingInfo choice(Member Settings::* member, Enum first, std::span<std::string_
   return row;
 }
 
+/// A setting with a notation of its own, which `print` writes and `read` takes or refuses.
+template <class Member, class Print, class Read>
+SettingInfo notation(Member Settings::* member, Print print, Read read, Text const& text) {
+  SettingInfo row{text.name, SettingType::kText, text.unit, text.help};
+  row.get = [=](Settings const& settings) { return SettingValue(print(settings.*member)); };
+  row.set = [=](Settings& settings, SettingValue const& value) {
+    auto const* given = std::get_if<std::string>(&value);
+    settings.*member =
+        asks_for_default(value) ? Settings{}.*member : read(given != nullptr ? *given : "a number");
+  };
+  return row;
+}
+
 /// Up to `most` numbers, or "none". `make` is given them, and the name for its step.
 SettingInfo numbers_step(Text const& text, std::size_t most,
                          std::function<StepSpec(std::string, std::span<double const>)> make);
