@@ -103,8 +103,7 @@ ArcWeights arc_weights(std::span<double const> angles_rad) {
 bool ViewWeighting::blocks(double angle_rad) const {
   return std::ranges::any_of(blocked, [&](AngleRange const& range) {
     double const beyond = angle_rad - range.first_rad + kSameDirectionRad;
-    return beyond - pi * std::floor(beyond / pi) <=
-           range.last_rad - range.first_rad + 2 * kSameDirectionRad;
+    return within_period(beyond, pi) <= range.last_rad - range.first_rad + 2 * kSameDirectionRad;
   });
 }
 

@@ -112,13 +112,13 @@ RowRange Beam::rows_read(Grid const& grid, double radius, std::span<Pose const> 
   double low = kInfinity;
   double high = -kInfinity;
   for (Pose const& pose : poses) {
-    auto const [column, row, depth] = world_to_pixel(pose).rows;
+    Matrix34 const matrix = world_to_pixel(pose);
     for (int corner = 0; corner < 2 * kSides; ++corner) {
       double const angle = 2 * std::numbers::pi * corner / kSides;
       Vec3 const at{reach * std::cos(angle), reach * std::sin(angle), heights.at(corner / kSides)};
-      double const w = dot({depth[0], depth[1], depth[2]}, at) + depth[3];
+      double const w = matrix.term(2, at);
       if (w < 1e-3) return {0, sampling.rows};
-      double const place = (dot({row[0], row[1], row[2]}, at) + row[3]) / w;
+      double const place = matrix.term(1, at) / w;
       low = std::min(low, place);
       high = std::max(high, place);
     }

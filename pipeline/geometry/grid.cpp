@@ -29,10 +29,7 @@ Grid Grid::binned(int factor) const {
 }
 
 Pixel Matrix34::pixel_of(Vec3 point) const {
-  auto const term = [&](std::array<double, 4> const& m) {
-    return dot({m[0], m[1], m[2]}, point) + m[3];
-  };
-  return {term(rows[1]) / term(rows[2]), term(rows[0]) / term(rows[2])};
+  return {term(1, point) / term(2, point), term(0, point) / term(2, point)};
 }
 
 Matrix34 operator*(Matrix34 const& world_to_pixel, Grid const& grid) {

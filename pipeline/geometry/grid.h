@@ -11,6 +11,14 @@ namespace halfturn {
 constexpr double to_radians(double degrees) { return degrees * std::numbers::pi / 180; }
 constexpr double to_degrees(double radians) { return radians * 180 / std::numbers::pi; }
 
+/// From 0 up to the period.
+inline double within_period(double angle_rad, double period_rad) {
+  return angle_rad - period_rad * std::floor(angle_rad / period_rad);
+}
+inline double within_turn(double angle_rad) {
+  return within_period(angle_rad, 2 * std::numbers::pi);
+}
+
 /// A point or step in the sample's frame, in unbinned voxels, which in a parallel beam are raw
 /// detector pixels. `x` and `y` count from the rotation axis, and `z` is the raw detector row.
 /// Crop, binning and shards never change these.
@@ -86,6 +94,10 @@ struct Pixel {
 struct Matrix34 {
   std::array<std::array<double, 4>, 3> rows{};
 
+  /// One of those three, for a point.
+  double term(std::size_t row, Vec3 point) const {
+    return dot({rows[row][0], rows[row][1], rows[row][2]}, point) + rows[row][3];
+  }
   Pixel pixel_of(Vec3 point) const;
 };
 

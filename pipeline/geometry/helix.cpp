@@ -81,10 +81,10 @@ class Directions {
  public:
   explicit Directions(Helix const& helix) : period_(helix.period_rad), step_(helix.step_rad) {}
 
-  void add(double angle_rad) { lacking_ -= fills(held_.insert(folded(angle_rad))); }
+  void add(double angle_rad) { lacking_ -= fills(held_.insert(within_period(angle_rad, period_))); }
 
   void remove(double angle_rad) {
-    auto const place = held_.find(folded(angle_rad));
+    auto const place = held_.find(within_period(angle_rad, period_));
     lacking_ += fills(place);
     held_.erase(place);
   }
@@ -93,7 +93,6 @@ class Directions {
   double lacking() const { return lacking_ / period_; }
 
  private:
-  double folded(double angle) const { return angle - period_ * std::floor(angle / period_); }
   double lack_in(double gap) const { return gap > 1.5 * step_ ? gap - step_ : 0; }
 
   double fills(std::multiset<double>::const_iterator place) const {

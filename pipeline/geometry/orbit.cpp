@@ -27,9 +27,7 @@ constexpr double kMostShakeVoxels = 32;
 std::vector<double> sorted_angles(std::span<Pose const> poses) {
   std::vector<double> angles;
   angles.reserve(poses.size());
-  for (Pose const& pose : poses) {
-    angles.push_back(pose.angle_rad - kTurn * std::floor(pose.angle_rad / kTurn));
-  }
+  for (Pose const& pose : poses) angles.push_back(within_turn(pose.angle_rad));
   std::ranges::sort(angles);
   return angles;
 }

@@ -10,10 +10,9 @@ namespace halfturn {
 
 SharedArcs::SharedArcs(std::span<double const> angles_rad, Helix const& helix)
     : period_(helix.period_rad), step_(helix.step_rad) {
-  auto const folded = [&](double angle) { return angle - period_ * std::floor(angle / period_); };
   for (std::size_t view = 0; view < angles_rad.size(); ++view) {
-    double const first = folded(angles_rad[view] - step_ / 2);
-    double const last = folded(angles_rad[view] + step_ / 2);
+    double const first = within_period(angles_rad[view] - step_ / 2, period_);
+    double const last = within_period(angles_rad[view] + step_ / 2, period_);
     borders_.insert(borders_.end(), {{first, view, true}, {last, view, false}});
     if (last < first) astride_.push_back(view);
   }

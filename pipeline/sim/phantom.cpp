@@ -65,13 +65,10 @@ std::pair<int, int> shadow(Ellipsoid const& body, Vec3 centre, Matrix34 const& m
   for (int corner = 0; corner < 8; ++corner) {
     auto const side = [&](int bit) { return (corner >> bit & 1) * 2 - 1.0; };
     Vec3 const at = centre + Vec3{side(0) * across, side(1) * across, side(2) * body.radii_mm.z};
-    auto const term = [&](std::array<double, 4> const& m) {
-      return dot({m[0], m[1], m[2]}, at) + m[3];
-    };
-    double const depth = term(matrix.rows[2]);
+    double const depth = matrix.term(2, at);
     if (depth <= 0) return {0, count};
-    low = std::min(low, term(matrix.rows.at(axis)) / depth);
-    high = std::max(high, term(matrix.rows.at(axis)) / depth);
+    low = std::min(low, matrix.term(axis, at) / depth);
+    high = std::max(high, matrix.term(axis, at) / depth);
   }
   return covered((low + high) / 2, (high - low) / 2, count);
 }

@@ -14,8 +14,6 @@ namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
 
-double within_turn(double angle_rad) { return angle_rad - kTurn * std::floor(angle_rad / kTurn); }
-
 double usual_step_rad(std::vector<WeightedView> const& views) {
   std::vector<double> directions(views.size());
   std::ranges::transform(views, directions.begin(),

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "pipeline/calibrate/axis/opposite_views.h"
+#include "pipeline/geometry/grid.h"
 
 namespace halfturn {
 

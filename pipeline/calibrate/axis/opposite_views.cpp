@@ -152,10 +152,6 @@ double OppositeViews::finest_detail(int columns) const {
       {std::clamp(columns / 32.0, 0.7, 1.5), columns / 400.0, extrapolated_rad * columns / 4});
 }
 
-double within_turn(double angle_rad) {
-  return angle_rad - 2 * pi * std::floor(angle_rad / (2 * pi));
-}
-
 OppositeViews find_opposite_views(std::span<double const> angles_rad) {
   if (angles_rad.empty()) return {.lack = "there are no views"};
   auto const all = directions_of(angles_rad.first(first_turn(angles_rad)));

@@ -31,9 +31,6 @@ struct OppositeViews {
   double finest_detail(int columns) const;
 };
 
-/// From 0 up to a turn.
-double within_turn(double angle_rad);
-
 /// A scan of well over a half-turn has many pairs. A half-turn has one: its two ends, each carried
 /// on to where they meet. Angles may come in any order, and over any number of turns. Of a steady
 /// scan of many turns only the first is used, since the sample may change.
