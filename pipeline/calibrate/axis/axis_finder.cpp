@@ -65,11 +65,10 @@ bool is_sure(MirrorMatch const& match) { return match.confidence >= kLeastAxisCo
 }  // namespace
 
 AxisFinder::AxisFinder(std::vector<double> angles_rad)
-    : angles_rad_(std::move(angles_rad)), opposites_(find_opposite_views(angles_rad_)) {
-  for (std::size_t const i : spread_indices(opposites_.in_order.size(), kSpreadViews)) {
-    spread_.push_back(opposites_.in_order[i]);
-  }
-  views_ = spread_;
+    : angles_rad_(std::move(angles_rad)),
+      opposites_(find_opposite_views(angles_rad_)),
+      spread_(spread_over(opposites_.in_order, kSpreadViews)),
+      views_(spread_) {
   for (OppositePair const& pair : opposites_.pairs) {
     for (BlendTerm const& term : pair.front) views_.push_back(term.view);
     for (BlendTerm const& term : pair.back) views_.push_back(term.view);

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "pipeline/calibrate/axis/view_profiles.h"
 #include "pipeline/geometry/grid.h"
 
 namespace halfturn {
@@ -101,11 +102,7 @@ std::vector<OppositePair> interpolated_pairs(std::vector<Direction> const& direc
     all.push_back({{{front.view, 1}}, {{before.view, 1 - share}, {after->view, share}}});
     std::erase_if(all.back().back, [](BlendTerm const& term) { return term.weight < 1e-4; });
   }
-  if (all.size() <= kMostPairs) return all;
-  std::vector<OppositePair> spread;
-  spread.reserve(kMostPairs);
-  for (std::size_t i = 0; i < kMostPairs; ++i) spread.push_back(all[i * all.size() / kMostPairs]);
-  return spread;
+  return spread_over(all, kMostPairs);
 }
 
 /// Fits one polynomial in the angle, plus a jump, across the place where the scan's end meets its

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/calibrate/axis/attenuation_row.h"
+#include "pipeline/calibrate/axis/view_profiles.h"
 #include "pipeline/compute/kernels/normalising.h"
 #include "pipeline/geometry/grid.h"
 
@@ -31,9 +31,8 @@ TiltFinder::TiltFinder(std::span<double const> angles_rad, FilterSpec const& spe
   if (spec.cone) return;  // Its opposite views are not mirror images, away from the middle row.
   if (std::min(spec.sampling.rows, spec.sampling.columns) * spec.sampling.factor < kFewestPixels)
     return;
-  std::size_t const count = std::min(all.size(), kMostPairs);
-  for (std::size_t i = 0; i < count; ++i) {
-    OppositePair const& pair = opposites_.pairs.emplace_back(all[i * all.size() / count]);
+  opposites_.pairs = spread_over(all, kMostPairs);
+  for (OppositePair const& pair : opposites_.pairs) {
     for (BlendTerm const& term : pair.front) pictures_.try_emplace(term.view);
     for (BlendTerm const& term : pair.back) pictures_.try_emplace(term.view);
   }

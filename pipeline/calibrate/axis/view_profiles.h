@@ -16,6 +16,14 @@ using ViewProfiles = std::map<std::size_t, std::vector<Profile>>;
 /// At most `most` of the indices below `count`, evenly spread.
 std::vector<std::size_t> spread_indices(std::size_t count, std::size_t most);
 
+/// The items at those indices.
+template <class T>
+std::vector<T> spread_over(std::vector<T> const& all, std::size_t most) {
+  std::vector<T> some;
+  for (std::size_t const i : spread_indices(all.size(), most)) some.push_back(all[i]);
+  return some;
+}
+
 Profile minus(Profile profile, Profile const& other);
 
 /// Over `views`, of which there is at least one.

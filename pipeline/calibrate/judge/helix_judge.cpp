@@ -86,8 +86,7 @@ std::vector<Stretch> stretches_of(std::span<HelixView const> views, int rows) {
   }
   double const longest = std::ranges::max(all, {}, &Stretch::arc_rad).arc_rad;
   std::erase_if(all, [&](Stretch const& stretch) { return stretch.arc_rad < 0.9 * longest; });
-  std::vector<Stretch> some;
-  for (std::size_t const i : spread_indices(all.size(), kMostStretches)) some.push_back(all[i]);
+  std::vector<Stretch> some = spread_over(all, kMostStretches);
   std::ranges::stable_sort(some, {}, [&](Stretch const& stretch) {
     return std::abs(static_cast<double>(stretch.first + stretch.end) - std::ssize(views));
   });

@@ -31,10 +31,7 @@ std::vector<double> scaled(std::vector<double> angles, double scale) {
 }
 
 std::vector<std::size_t> spread_views(std::vector<double> const& angles) {
-  std::vector<std::size_t> const all = find_opposite_views(angles).in_order;
-  std::vector<std::size_t> views = spread_indices(all.size(), kMostViews);
-  for (std::size_t& view : views) view = all[view];
-  return views;
+  return spread_over(find_opposite_views(angles).in_order, kMostViews);
 }
 
 /// Vectors say for themselves where the detector is.
