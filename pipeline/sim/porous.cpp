@@ -24,8 +24,7 @@ PorousRock::PorousRock(DetectorGeometry const& detector, std::uint64_t seed) {
   auto const between = [&](double low, double high) {
     return low + (high - low) * static_cast<double>(random() >> 11) * 0x1p-53;
   };
-  double const field = std::min(detector.axis(), detector.columns - 1 - detector.axis()) + 0.5;
-  double const core = 0.85 * field * detector.pixel_mm;
+  double const core = 0.85 * detector.field_radius() * detector.pixel_mm;
   double const half_height = detector.height_mm() / 2;
   auto const place = [&](double margin) {
     double const distance = (core - margin) * std::sqrt(between(0, 1));
@@ -38,15 +37,16 @@ PorousRock::PorousRock(DetectorGeometry const& detector, std::uint64_t seed) {
   solids_.push_back({{}, {core, core, kUnbounded}, rock});
 
   std::vector<Pore> pores;
+  auto const near_a_pore = [&](Vec3 centre, double radius, double clearance) {
+    return std::ranges::any_of(pores, [&](Pore const& pore) {
+      Vec3 const gap = pore.centre_mm - centre;
+      return std::hypot(gap.x, gap.y, gap.z) < clearance * (pore.radius_mm + radius);
+    });
+  };
   for (int trial = 0; trial < kPoreTrials; ++trial) {
     double const radius = core * between(0.07, 0.13);
     Pore const pore{place(1.3 * radius), radius};
-    if (std::ranges::any_of(pores, [&](Pore const& other) {
-          Vec3 const gap = other.centre_mm - pore.centre_mm;
-          return std::hypot(gap.x, gap.y, gap.z) < 1.2 * (other.radius_mm + radius);
-        })) {
-      continue;
-    }
+    if (near_a_pore(pore.centre_mm, radius, 1.2)) continue;
     pores.push_back(pore);
     solids_.push_back(ball(pore.centre_mm, radius, -rock));
     if (pores.size() % 4 != 0) wettable_.push_back(pore);
@@ -60,12 +60,7 @@ PorousRock::PorousRock(DetectorGeometry const& detector, std::uint64_t seed) {
   for (int grain = 0; grain < kGrains; ++grain) {
     double const radius = core * between(0.008, 0.02);
     Vec3 const centre = place(radius);
-    if (std::ranges::none_of(pores, [&](Pore const& pore) {
-          Vec3 const gap = pore.centre_mm - centre;
-          return std::hypot(gap.x, gap.y, gap.z) < pore.radius_mm + radius;
-        })) {
-      solids_.push_back(ball(centre, radius, rock));
-    }
+    if (!near_a_pore(centre, radius, 1)) solids_.push_back(ball(centre, radius, rock));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -17,7 +18,8 @@ struct DetectorGeometry {
   Geometry geometry{};
 
   double axis() const { return axis_column.value_or((columns - 1) / 2.0); }
-  double width_mm() const { return columns * pixel_mm; }
+  /// From the axis to the nearer edge, in pixels.
+  double field_radius() const { return std::min(axis(), columns - 1 - axis()) + 0.5; }
   double height_mm() const { return rows * pixel_mm; }
   double row_z_mm(double row) const { return (row - (rows - 1) / 2.0) * pixel_mm; }
 
