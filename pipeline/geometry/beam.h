@@ -85,6 +85,4 @@ struct Beam {
   bool operator==(Beam const&) const = default;
 };
 
-using ParallelBeam = Beam;
-
 }  // namespace halfturn

@@ -17,9 +17,6 @@ struct OwnedCells {
   OwnedCells() = default;
   OwnedCells(Backend& backend, Extent3 shape)
       : memory(backend, shape.count()), cells{memory.data(), shape} {}
-
-  /// The slices from `first` on that have room for `shape`.
-  Cells band(int first, Extent3 shape) const { return {&cells[{first, 0, 0}], shape}; }
 };
 
 /// How the shards divide a stack whose slices are each made from a few detector rows.

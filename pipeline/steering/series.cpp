@@ -38,7 +38,7 @@ Cells SeriesMeter::smooth(Part& part, Cells slab, int reach) {
   MonitorQueue const& lane = queues_[part.shard];
   for (OwnedCells& step : part.smoothed) {
     if (step.memory.size() == 0) step = {*lane.backend, part.slabs.shape()};
-    Cells const to = step.band(0, slab.shape);
+    Cells const to{step.memory.data(), slab.shape};
     lane.queue->map(slab.shape, SmoothVoxels{slab, to, reach, &step == part.smoothed.data()});
     slab = to;
   }
