@@ -29,7 +29,7 @@ std::vector<Ellipsoid> granular_bodies(DetectorGeometry const& detector,
                                        GrainOptions const& options) {
   std::mt19937_64 random(options.seed);
   auto const share = [&] { return static_cast<double>(random() >> 11) * 0x1p-53; };
-  double const column = options.fill * (detector.field_radius() * detector.pixel_mm);
+  double const column = options.fill * (detector.field_radius_px() * detector.pixel_mm);
   double const usual = options.radius * detector.pixel_mm;
   double const half_height = 0.75 * detector.height_mm() + usual;
   double const mu = 0.45 / column;
@@ -54,7 +54,7 @@ std::vector<Ellipsoid> granular_bodies(DetectorGeometry const& detector,
 }
 
 std::shared_ptr<Sample const> loaded_sample(DetectorGeometry const& detector, std::uint64_t seed) {
-  double const field = detector.field_radius() * detector.pixel_mm;
+  double const field = detector.field_radius_px() * detector.pixel_mm;
   double const grain = std::max(3.0, detector.columns / 40.0);
   Ellipsoid crack{{0.25 * field, -0.2 * field, 0},
                   {0.22 * field, 0.3 * grain * detector.pixel_mm,

@@ -147,7 +147,7 @@ bool contains(Ellipsoid const& body, Vec3 point) {
 
 /// Scales bodies whose unit is the field of view's radius across, and half its height along z.
 std::vector<Ellipsoid> fitted(std::vector<Ellipsoid> bodies, DetectorGeometry const& detector) {
-  double const radius = std::max(detector.field_radius(), 0.5) * detector.pixel_mm;
+  double const radius = std::max(detector.field_radius_px(), 0.5) * detector.pixel_mm;
   double const half_height = detector.height_mm() / 2;
   auto const scale = [&](Vec3 v) { return Vec3{v.x * radius, v.y * radius, v.z * half_height}; };
   for (Ellipsoid& body : bodies) {

@@ -24,7 +24,7 @@ PorousRock::PorousRock(DetectorGeometry const& detector, std::uint64_t seed) {
   auto const between = [&](double low, double high) {
     return low + (high - low) * static_cast<double>(random() >> 11) * 0x1p-53;
   };
-  double const core = 0.85 * detector.field_radius() * detector.pixel_mm;
+  double const core = 0.85 * detector.field_radius_px() * detector.pixel_mm;
   double const half_height = detector.height_mm() / 2;
   auto const place = [&](double margin) {
     double const distance = (core - margin) * std::sqrt(between(0, 1));

@@ -18,8 +18,8 @@ struct DetectorGeometry {
   Geometry geometry{};
 
   double axis() const { return axis_column.value_or((columns - 1) / 2.0); }
-  /// From the axis to the nearer edge, in pixels.
-  double field_radius() const { return std::min(axis(), columns - 1 - axis()) + 0.5; }
+  /// From the axis to the nearer edge.
+  double field_radius_px() const { return std::min(axis(), columns - 1 - axis()) + 0.5; }
   double height_mm() const { return rows * pixel_mm; }
   double row_z_mm(double row) const { return (row - (rows - 1) / 2.0) * pixel_mm; }
 
