@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/calibrate/axis/attenuation_row.h"
 #include "pipeline/calibrate/axis/view_profiles.h"
 #include "pipeline/compute/kernels/normalising.h"
 #include "pipeline/geometry/grid.h"
