@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <exception>
 #include <functional>
@@ -11,19 +10,19 @@
 #include "pipeline/batch/file_plan.h"
 #include "pipeline/batch/stage_time.h"
 #include "pipeline/batch/workbench.h"
-#include "pipeline/core/bounded_queue.h"
 #include "pipeline/core/levels.h"
 #include "pipeline/io/volume_writer.h"
+#include "pipeline/recon/download.h"
 
 namespace halfturn {
 
-/// Fetches one slab from the device while the next is made, and writes it on many threads. The
-/// queue that makes the slabs must be drained before this is destroyed.
+/// Writes slabs on many threads as they come from the device. The queue that makes them must be
+/// drained before this is destroyed.
 class SlabWriter {
  public:
   /// `on_written` is called on the writing threads, with the bytes just written.
   SlabWriter(Workbench& bench, FilePlan const& plan, std::function<void(std::size_t)> on_written);
-  ~SlabWriter();
+  ~SlabWriter() { download_.close(); }
 
   /// Waits for a free slab of device memory, into which `make` enqueues these slices on `queue`.
   /// Throws what writing threw. `output` lives until `finish` has returned, or this has gone.
@@ -41,39 +40,22 @@ class SlabWriter {
   double device_seconds() const { return device_wait_.seconds(); }
 
  private:
-  /// A slab or a slot, which may be touched once its fence is reached.
-  struct Piece {
-    std::byte* voxels = nullptr;
-    Fence ready;
-    int first_slice = 0;
-    int slices = 0;
-    VolumeWriter* output = nullptr;
-  };
-
-  void download_slabs();
-  void write_slots();
-  /// Runs a thread's work. A failure stops all threads, and is kept for the caller.
-  void guarded(void (SlabWriter::*work)());
-  void abandon();
+  std::optional<Download::Piece> take();
+  /// A thread's work. A failure stops all threads, and is kept for the caller.
+  void write_pieces();
   void throw_failure();
 
   std::function<void(std::size_t)> on_written_;
-  VolumePlan plan_;
   std::size_t slice_bytes_;
-  int slot_slices_;
-  Buffer device_;
-  std::unique_ptr<Queue> download_;
-  BoundedQueue<Piece> free_slabs_;
-  BoundedQueue<Piece> full_slabs_;
-  BoundedQueue<Piece> free_slots_;
-  BoundedQueue<Piece> full_slots_;
+  Download download_;
+  std::mutex taking_;
   StageTime writing_;
   StageTime waiting_;
   StageTime device_wait_;
-  std::atomic<bool> abandoned_ = false;
   ClipCounter clips_;
   std::mutex mutex_;
   std::condition_variable written_;
+  std::vector<VolumeWriter*> outputs_;  ///< Of each slab.
   int unwritten_slices_ = 0;
   std::exception_ptr failure_;
   std::vector<std::jthread> threads_;
