@@ -44,9 +44,9 @@ std::optional<ValueRange> read_value_range(Arguments const& arguments) {
   return range;
 }
 
-Compression read_compression(Arguments const& arguments) {
-  auto const compression =
-      arguments.text("--compression") == "zstd" ? Compression::kZstd : Compression::kNone;
+OutputCompression read_compression(Arguments const& arguments) {
+  auto const compression = arguments.text("--compression") == "zstd" ? OutputCompression::kZstd
+                                                                     : OutputCompression::kNone;
   require_compressible(arguments.text("--output"), compression);
   return compression;
 }

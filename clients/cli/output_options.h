@@ -17,7 +17,7 @@ void add_output_options(Options& options);
 std::optional<ValueRange> read_value_range(Arguments const& arguments);
 
 /// Throws where `--output` cannot be compressed.
-Compression read_compression(Arguments const& arguments);
+OutputCompression read_compression(Arguments const& arguments);
 
 /// For integers: says what they stand for, and warns where voxels of so many volumes are clipped.
 void print_levels(VolumeDescription const& volume, Clipped clipped, std::int64_t volumes = 1);

@@ -41,7 +41,7 @@ struct ProjectionRange {
 struct FileEncoding {
   std::optional<DType> levels;            ///< uint8 or uint16, in place of the `dtype` setting.
   std::optional<ValueRange> value_range;  ///< Empty: a pass before the real one chooses it.
-  Compression compression = Compression::kNone;
+  OutputCompression compression = OutputCompression::kNone;
 };
 
 /// What a refusal asks the user to give, where the data do not decide.

@@ -35,7 +35,8 @@ ColumnTail tail(SeriesColumn const& column, Number number) {
 
 }  // namespace
 
-void require_series_output(fs::path const& path, Compression compression, IfExists if_exists) {
+void require_series_output(fs::path const& path, OutputCompression compression,
+                           IfExists if_exists) {
   OutputFormat const format = format_of(path);
   if (format == OutputFormat::kTiff || format == OutputFormat::kTiffFolder) {
     fail(ErrorCode::kInvalidArgument,

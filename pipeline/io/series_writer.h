@@ -30,7 +30,7 @@ struct SeriesEntry {
 
 /// Throws `kInvalidArgument` for a name that no series can have, and `kAlreadyExists`. Call it
 /// before waiting for a first volume.
-void require_series_output(std::filesystem::path const& path, Compression compression,
+void require_series_output(std::filesystem::path const& path, OutputCompression compression,
                            IfExists if_exists);
 
 /// Volumes of one shape and type, one after another, as OME-Zarr with a time axis or as HDF5. The

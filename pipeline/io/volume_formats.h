@@ -21,7 +21,7 @@ OutputFormat format_of(std::filesystem::path const& path);
 std::filesystem::path without_slash(std::filesystem::path const& path);
 
 /// Each throws `kInvalidArgument`.
-void require_compressible(std::filesystem::path const& path, Compression compression);
+void require_compressible(std::filesystem::path const& path, OutputCompression compression);
 void require_writable(std::filesystem::path const& path, VolumeDescription const& description);
 
 std::unique_ptr<VolumeWriter> make_hdf5_writer(std::filesystem::path const& path,

@@ -96,8 +96,8 @@ OutputFormat format_of(fs::path const& path) {
   return OutputFormat::kTiffFolder;
 }
 
-void require_compressible(fs::path const& path, Compression compression) {
-  if (compression == Compression::kNone || format_of(path) == OutputFormat::kZarr) return;
+void require_compressible(fs::path const& path, OutputCompression compression) {
+  if (compression == OutputCompression::kNone || format_of(path) == OutputFormat::kZarr) return;
   fail(ErrorCode::kInvalidArgument, "only a .zarr can be compressed, not {}", path.string());
 }
 

@@ -19,7 +19,7 @@ struct WrittenShare;
 /// Stored in every volume and slice file as `halfturn_format`.
 inline constexpr int kVolumeFormatVersion = 1;
 
-enum class Compression { kNone, kZstd };
+enum class OutputCompression { kNone, kZstd };
 
 struct VolumeDescription {
   Extent3 shape;
@@ -29,8 +29,8 @@ struct VolumeDescription {
   std::optional<double> voxel_size_um;
   Attributes attributes;  ///< Settings and provenance. The names above win over repeats here.
   int first_number = 0;   ///< In the name of the first file of a folder of TIFFs.
-  std::optional<ValueRange> value_range;         ///< For integers, which must have one.
-  Compression compression = Compression::kNone;  ///< Only a Zarr can be compressed.
+  std::optional<ValueRange> value_range;                     ///< For integers, which must have one.
+  OutputCompression compression = OutputCompression::kNone;  ///< Only a Zarr can be compressed.
 };
 
 /// What to do where the output's name is taken.

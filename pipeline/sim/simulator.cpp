@@ -1,12 +1,12 @@
 #include "pipeline/sim/simulator.h"
 
 #include <tbb/parallel_for.h>
-#include <unistd.h>
 
 #include <cmath>
 #include <utility>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/host_memory.h"
 #include "pipeline/geometry/helix.h"
 #include "pipeline/stream/frame/host_pixels.h"
 
@@ -57,7 +57,7 @@ std::size_t frames_to_precompute(SimulatorOptions const& options, FrameFormat co
   }
   double const frames = repeats ? std::round(turn) : static_cast<double>(options.projections);
   double const needed = frames * static_cast<double>(format.bytes());
-  double const memory = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * getpagesize();
+  auto const memory = static_cast<double>(host_memory());
   if (needed > memory / 2) {
     fail(ErrorCode::kResourceExhausted, "precomputing {} frames needs {}, over half of the {} here",
          frames, format_bytes(needed), format_bytes(memory));

@@ -82,7 +82,7 @@ std::string listed(Point const& point) {
 
 }  // namespace
 
-VolumeDescription describe_file(v1::VolumeHeader const& header, Compression compression) {
+VolumeDescription describe_file(v1::VolumeHeader const& header, OutputCompression compression) {
   auto const& shape = header.array().shape();
   auto description = describe(header.array(), header.provenance(), {shape[0], shape[1], shape[2]},
                               1, header.box().first().slice());
@@ -104,9 +104,9 @@ VolumeDescription describe_file(v1::ImageHeader const& header) {
   return description;
 }
 
-Compression compression_named(std::string const& name) {
-  if (name.empty() || name == "none") return Compression::kNone;
-  if (name == "zstd") return Compression::kZstd;
+OutputCompression compression_named(std::string const& name) {
+  if (name.empty() || name == "none") return OutputCompression::kNone;
+  if (name == "zstd") return OutputCompression::kZstd;
   fail(ErrorCode::kInvalidArgument, "compression must be none or zstd, not '{:.80}'", name);
 }
 

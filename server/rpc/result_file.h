@@ -7,10 +7,10 @@ namespace halfturn::server {
 
 /// What a file says about a result: the same, whether the daemon or a client writes it.
 VolumeDescription describe_file(v1::VolumeHeader const& header,
-                                Compression compression = Compression::kNone);
+                                OutputCompression compression = OutputCompression::kNone);
 VolumeDescription describe_file(v1::ImageHeader const& header);
 
 /// As a request names it. Throws `kInvalidArgument`.
-Compression compression_named(std::string const& name);
+OutputCompression compression_named(std::string const& name);
 
 }  // namespace halfturn::server

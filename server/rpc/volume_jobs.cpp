@@ -83,7 +83,8 @@ class StreamSink final : public VolumeSink {
 
 class FileSink final : public VolumeSink {
  public:
-  FileSink(std::filesystem::path path, Compression compression, std::shared_ptr<ClipCounter> clips)
+  FileSink(std::filesystem::path path, OutputCompression compression,
+           std::shared_ptr<ClipCounter> clips)
       : path_(std::move(path)), compression_(compression), clips_(std::move(clips)) {}
 
   void begin(VolumeInfo const& info) override {
@@ -103,7 +104,7 @@ class FileSink final : public VolumeSink {
 
  private:
   std::filesystem::path path_;
-  Compression compression_;
+  OutputCompression compression_;
   std::shared_ptr<ClipCounter> clips_;
   std::unique_ptr<VolumeWriter> writer_;
 };
@@ -152,7 +153,8 @@ void VolumeJobs::stream(VolumeRequest const& request, std::shared_ptr<Snapshot c
 
 std::shared_ptr<Job> VolumeJobs::start_file(VolumeRequest const& request,
                                             std::shared_ptr<Snapshot const> snapshot,
-                                            std::string const& output, Compression compression) {
+                                            std::string const& output,
+                                            OutputCompression compression) {
   std::scoped_lock const lock(mutex_);
   auto const path = data_dir_.new_file("output", output);
   std::vector<std::uint64_t> ended;

@@ -38,7 +38,7 @@ class VolumeJobs {
   /// `output` is a client's name for a new file in the data folder.
   std::shared_ptr<Job> start_file(VolumeRequest const& request,
                                   std::shared_ptr<Snapshot const> snapshot,
-                                  std::string const& output, Compression compression);
+                                  std::string const& output, OutputCompression compression);
 
   /// Waits up to a second for the job to end, even where its client has stopped reading.
   void cancel(Job& job);

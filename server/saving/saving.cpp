@@ -16,7 +16,7 @@ constexpr Duration kPatienceAtTheEnd = 6s;
 }  // namespace
 
 Saving::Saving(std::uint64_t id, Engine& engine, std::shared_ptr<RingMemory> memory,
-               std::filesystem::path const& path, Compression compression,
+               std::filesystem::path const& path, OutputCompression compression,
                WatchRequest const& request)
     : id_(id),
       engine_(engine),
@@ -28,7 +28,7 @@ Saving::Saving(std::uint64_t id, Engine& engine, std::shared_ptr<RingMemory> mem
   thread_ = std::jthread([this](std::stop_token const& stop) { run(stop); });
 }
 
-WatchRequest Saving::shared_among_ranks(WatchRequest request, Compression compression) {
+WatchRequest Saving::shared_among_ranks(WatchRequest request, OutputCompression compression) {
   if (!engine_.crew()) return request;
   request.compression = compression;
   request.open_output = [this](VolumeInfo const& volume) {

@@ -20,7 +20,8 @@ class Saving {
  public:
   /// Throws where the name or the request is refused.
   Saving(std::uint64_t id, Engine& engine, std::shared_ptr<RingMemory> memory,
-         std::filesystem::path const& path, Compression compression, WatchRequest const& request);
+         std::filesystem::path const& path, OutputCompression compression,
+         WatchRequest const& request);
 
   /// Makes it end with the half-turns that are complete by now.
   void finish();
@@ -32,7 +33,7 @@ class Saving {
   v1::Saving status() const;
 
  private:
-  WatchRequest shared_among_ranks(WatchRequest request, Compression compression);
+  WatchRequest shared_among_ranks(WatchRequest request, OutputCompression compression);
   void run(std::stop_token const& stop);
   void save(std::stop_token const& stop);
   void write(VolumeInfo const& volume);

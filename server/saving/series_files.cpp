@@ -38,7 +38,7 @@ SeriesEntry entry_of(v1::Provenance const& from) {
 
 }  // namespace
 
-SeriesFiles::SeriesFiles(fs::path const& path, Compression compression)
+SeriesFiles::SeriesFiles(fs::path const& path, OutputCompression compression)
     : path_(without_slash(path)), compression_(compression) {
   require_series_output(path, compression, IfExists::kRefuse);
   // A folder that cannot be written shows now, and not only once the sample turns.

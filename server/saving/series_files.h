@@ -15,7 +15,7 @@ namespace halfturn::server {
 class SeriesFiles {
  public:
   /// Throws for a name that is taken, or that no series can have. Creates missing parents.
-  SeriesFiles(std::filesystem::path const& path, Compression compression);
+  SeriesFiles(std::filesystem::path const& path, OutputCompression compression);
 
   /// The number of the first half-turn, and how many there will be. 0: no end is set.
   void begin(std::uint64_t first, std::uint64_t count);
@@ -41,7 +41,7 @@ class SeriesFiles {
   void begin_file(VolumeDescription const& volume);
 
   std::filesystem::path path_;
-  Compression compression_;
+  OutputCompression compression_;
   std::optional<SeriesWriter> writer_;
   v1::Saving progress_;
 };

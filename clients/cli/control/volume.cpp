@@ -72,7 +72,7 @@ Request read_request(Arguments const& arguments) {
 void write_here(Arguments const& arguments) {
   auto const& path = arguments.text("--output");
   auto const request = read_request<v1::ReconstructVolumeRequest>(arguments);
-  Compression const compression = read_compression(arguments);
+  OutputCompression const compression = read_compression(arguments);
   v1::VolumeHeader header;
   std::optional<Download> download;
   auto const begin = [&](v1::VolumeHeader const& received, std::uint64_t /*job_id*/) {

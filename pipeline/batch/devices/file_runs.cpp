@@ -8,7 +8,6 @@
 #include "pipeline/batch/file_geometry.h"
 #include "pipeline/batch/file_job.h"
 #include "pipeline/batch/file_windows.h"
-#include "pipeline/batch/range_writer.h"
 #include "pipeline/batch/workbench.h"
 
 namespace halfturn {
@@ -23,7 +22,10 @@ ValueRange choose_range(Benches benches, ScanReader const& scan, FileJob job,
   job.on_progress = nullptr;
   RangeFinder finder;
   auto const open = [&](VolumeDescription const& volume) {
-    return std::make_unique<RangeWriter>(finder, volume.shape);
+    std::size_t const each = std::size_t{1} * volume.shape.rows * volume.shape.columns;
+    return std::make_unique<SliceSink>([&finder, each](int, int slices, void const* voxels) {
+      finder.add({static_cast<float const*>(voxels), slices * each});
+    });
   };
   job.wrap_output = [&](VolumeDescription const& volume, OpenOutput const&) {
     return open(volume);

@@ -62,7 +62,7 @@ class ZarrSeries final : public SeriesFormat {
       write_numbers(root_ / column.name, count, bits);
       describe(column.name,
                zarr::describe_array({count + std::ssize(bits)}, {kColumnChunk},
-                                    fmt::format("<{}8", column.kind), Compression::kNone));
+                                    fmt::format("<{}8", column.kind), OutputCompression::kNone));
     }
     for (int level = pyramid_.levels() - 1; begun_ && level >= 0; --level) {
       describe(std::to_string(level), pyramid_.describe_level(level, volumes_ + 1));

@@ -62,8 +62,8 @@ void require_only_ours(fs::path const& path, Json const& attributes) {
        path.string(), foreign.string());
 }
 
-void write_chunk(fs::path const& path, std::string_view bytes, Compression compression) {
-  if (compression == Compression::kNone) {
+void write_chunk(fs::path const& path, std::string_view bytes, OutputCompression compression) {
+  if (compression == OutputCompression::kNone) {
     write_file(path, bytes);
     return;
   }
@@ -218,9 +218,10 @@ void write_file(fs::path const& path, std::string_view bytes) {
 
 std::string describe_array(std::vector<std::int64_t> const& shape,
                            std::vector<std::int64_t> const& chunk, std::string const& dtype,
-                           Compression compression) {
-  Json const compressor =
-      compression == Compression::kZstd ? Json{{"id", "zstd"}, {"level", kZstdLevel}} : Json();
+                           OutputCompression compression) {
+  Json const compressor = compression == OutputCompression::kZstd
+                              ? Json{{"id", "zstd"}, {"level", kZstdLevel}}
+                              : Json();
   return text_of({{"zarr_format", 2},
                   {"shape", shape},
                   {"chunks", chunk},
@@ -253,7 +254,7 @@ Pyramid::Pyramid(VolumeDescription description) : description_(std::move(descrip
 }
 
 double Pyramid::least_bytes() const {
-  if (description_.compression != Compression::kNone) return 0;
+  if (description_.compression != OutputCompression::kNone) return 0;
   double voxels = 0;
   for (Level const& level : levels_) {
     voxels += 1.0 * level.shape[0] * level.shape[1] * level.shape[2];

@@ -28,7 +28,7 @@ void write_file(std::filesystem::path const& path, std::string_view bytes);
 /// The text of a `.zarray`. `dtype` is as NumPy writes it, such as "<f4".
 std::string describe_array(std::vector<std::int64_t> const& shape,
                            std::vector<std::int64_t> const& chunk, std::string const& dtype,
-                           Compression compression);
+                           OutputCompression compression);
 
 /// The levels of a volume, or of each volume of a series. Chunks are one slice thick, so that
 /// threads never share one.

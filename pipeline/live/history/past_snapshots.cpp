@@ -55,6 +55,7 @@ bool same_frames(Settings const& a, Settings const& b) {
          a.vectors == b.vectors && a.rise_per_turn == b.rise_per_turn;
 }
 
+/// Ranks know a meeting by its line of source, so both sides must come through this one.
 bool agree_on_edition(cluster::Meeting const& ranks, bool same) { return ranks.all(same); }
 
 }  // namespace

@@ -19,7 +19,7 @@ struct HeldHalfTurn {
 };
 
 class VolumeWriter;
-enum class Compression;
+enum class OutputCompression;
 
 struct WatchRequest {
   VolumeRequest volume;
@@ -30,7 +30,7 @@ struct WatchRequest {
   /// If given, each volume goes to the writer that this opens, and to no place. Under MPI, the
   /// ranks then write their own slices.
   std::function<std::unique_ptr<VolumeWriter>(VolumeInfo const&)> open_output;
-  Compression compression{};  ///< That writer's.
+  OutputCompression compression{};  ///< That writer's.
 };
 
 /// `count` half-turns from `first` on will have no volume.

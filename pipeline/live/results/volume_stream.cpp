@@ -94,7 +94,7 @@ void VolumeStream::observe(SolverObserver const& observer) {
 }
 
 /// Parts lie in order, so a rank shares slices only with those next to it, or else all with all.
-void VolumeStream::start_ranks(VolumeWriter const* output, Compression compression) {
+void VolumeStream::start_ranks(VolumeWriter const* output, OutputCompression compression) {
   if (std::exchange(started_, true) || !errand_) return;
   SharedOutput const shared = output != nullptr ? output->share() : SharedOutput{};
   for (Source& source : sources_) {
@@ -162,13 +162,13 @@ Slab VolumeStream::as_asked(Slab slab) {
 }
 
 std::optional<Slab> VolumeStream::step() {
-  start_ranks(nullptr, Compression::kNone);
+  start_ranks(nullptr, OutputCompression::kNone);
   if (std::optional<Slab> const slab = step_as_made()) return as_asked(*slab);
   if (errand_) errand_->finish();
   return std::nullopt;
 }
 
-void VolumeStream::write(VolumeWriter& output, Compression compression) {
+void VolumeStream::write(VolumeWriter& output, OutputCompression compression) {
   start_ranks(&output, compression);
   while (std::optional<Slab> const slab = step_as_made()) {
     if (observer_.poll) observer_.poll();

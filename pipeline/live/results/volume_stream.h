@@ -10,7 +10,7 @@
 namespace halfturn {
 
 class VolumeWriter;
-enum class Compression;
+enum class OutputCompression;
 
 /// Makes a volume slab by slab on the host, from the parts that this process's shards and the other
 /// ranks make. One thread uses it at a time.
@@ -30,7 +30,7 @@ class VolumeStream {
   std::optional<Slab> step();
 
   /// In place of `step`: writes all slices. Each rank itself writes those that it alone makes.
-  void write(VolumeWriter& output, Compression compression);
+  void write(VolumeWriter& output, OutputCompression compression);
 
   /// On the other ranks: does what rank 0's stream asks.
   static void follow(cluster::Meeting const& ranks, cluster::Message& order,
@@ -50,7 +50,7 @@ class VolumeStream {
 
   void open_parts(VolumeRequest const& request, PinnedPool& pinned, std::size_t reserved_bytes,
                   std::shared_ptr<WarmStart> const& previous);
-  void start_ranks(VolumeWriter const* output, Compression compression);
+  void start_ranks(VolumeWriter const* output, OutputCompression compression);
   void fetch(Source& source);
   std::optional<Slab> step_as_made();
   Slab as_asked(Slab slab);

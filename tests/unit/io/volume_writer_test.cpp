@@ -116,7 +116,7 @@ TEST_F(VolumeWriterTest, AThinnerStackLeavesNoOldSlicesAndKeepsOtherFiles) {
 }
 
 TEST_F(VolumeWriterTest, RefusesWhatCannotBeWritten) {
-  EXPECT_THAT([&] { make_volume_writer(path("a.h5"), {.compression = Compression::kZstd}); },
+  EXPECT_THAT([&] { make_volume_writer(path("a.h5"), {.compression = OutputCompression::kZstd}); },
               ThrowsMessage<Error>(HasSubstr("only a .zarr")));
   EXPECT_THAT([&] { make_volume_writer(path("a.h5"), {.dtype = DType::kUint8}); },
               ThrowsMessage<Error>(HasSubstr("value range")));
