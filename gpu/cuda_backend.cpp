@@ -28,8 +28,8 @@ BackendSpeeds speeds_of(Card const& card) {
   if (!full_rate) float16 = std::min(float16, cycles * 256 / 8);
   return {.direct_float16 = float16,
           .direct_float32 = arithmetic * 1.9e12,
-          .fourier_samples = std::min(arithmetic, memory) * 240e9,
-          .fourier_voxels = std::min(arithmetic, memory) * 106e9};
+          .fourier_samples = std::min(arithmetic, memory) * 230e9,
+          .fourier_voxels = std::min(arithmetic, memory) * 118e9};
 }
 
 constexpr std::array<std::string_view, 3> kFamilies{"none", "warp", "warpgroup"};

@@ -80,7 +80,7 @@ struct Sight {
   __device__ Pillars pillars(unsigned g) const {
     Pillars made;
     for (unsigned i = 0; i < 2; ++i) {
-      float const down = g / 4 + 2 * i - 1.5f;
+      float const down = (g >> 2) + 2 * i - 1.5f;
       float const across = g % 4 - 1.5f;
       float const inverse = reciprocal(1 + depth.at(down, across));
       float const straying = depth.at(down, across) * inverse;
@@ -125,7 +125,7 @@ __device__ __forceinline__ void look(Target const& target, GeneralRay const& vie
   float const start = ray.base_row + row.middle;
   float const way_out = (step > 0 ? rows - start : start + 1) + kMostRowsApart;
   int const runs =
-      2 * __float2int_ru(fminf(fmaxf(way_out * reciprocal(16 * fabsf(step)), 0), kRuns / 2));
+      2 * __float2int_ru(fminf(fmaxf(way_out * reciprocal(16 * fabsf(step)), 0), kRuns / 2.0f));
   float const rise = max(8 * runs - 1, 0) * step;
 
   float2 least{};

@@ -3,8 +3,8 @@
 // slices). Each pillar has its own magnification, but in one slice the 16 fall within about a row
 // of each other. So the product is taken of the row nearest to all, and of the slope and the bend
 // of the rows there, and a voxel `d` rows further on gets `value + (d slope + |d| bend) / 2`. Where
-// the 16 lie further apart, the bends of further rows are added. A warp sums each patch, and four
-// more prepare the views.
+// the 16 lie further apart, the bends of further rows are added. Eight warps sum two patches each,
+// which leaves them the registers to overlap their products, and four more prepare the views.
 
 #include "gpu/kernels/cone_sight.cuh"
 #include "gpu/kernels/hopper.cuh"
@@ -16,7 +16,8 @@ namespace {
 
 using namespace cone;
 
-constexpr int kSumThreads = 32 * kPatches;
+constexpr int kWarpPatches = 2;
+constexpr int kSumThreads = 32 * kPatches / kWarpPatches;
 constexpr int kCopyThreads = 128;
 constexpr int kThreads = kSumThreads + kCopyThreads;
 constexpr int kStages = 4;
@@ -40,6 +41,7 @@ struct Shared {
 };
 
 using Sums = std::array<std::array<float, 4>, kRuns>;
+using WarpSums = std::array<Sums, kWarpPatches>;
 using Eight = std::array<unsigned, 2>;  ///< The first half of a `FragmentA`.
 
 __device__ Index3 first_voxel(int patch) {
@@ -80,29 +82,28 @@ struct Piece {
   }
 };
 
+/// Those that a thread has on their way at once.
+using Pieces = std::array<Piece, 4>;
+
+/// The view's last piece stands in for any beyond it, so that no load waits for a branch.
 template <bool kInside>
-__device__ __forceinline__ void copy_pieces(Source const& source, ViewLayout const& layout,
-                                            int thread, Stage& stage) {
-  constexpr int kTogether = 4;
-  int const count = source.footprint.pieces();
-#pragma unroll 1
-  for (int first = thread; first < count; first += kTogether * kCopyThreads) {
-    std::array<Piece, kTogether> pieces;
+__device__ __forceinline__ Pieces pieces_from(int first, Source const& source,
+                                              ViewLayout const& layout) {
+  int const last = max(source.footprint.pieces() - 1, 0);
+  Pieces pieces;
 #pragma unroll
-    for (int i = 0; i < kTogether; ++i) {
-      pieces[i] = Piece::of<kInside>(source, layout, min(first + i * kCopyThreads, count - 1));
-    }
-    // The last is put several times over, or its loads would wait for the others' stores.
-#pragma unroll
-    for (Piece const& piece : pieces) piece.put(stage);
+  for (Piece& piece : pieces) {
+    piece = Piece::of<kInside>(source, layout, min(first, last));
+    first += kCopyThreads;
   }
+  return pieces;
 }
 
 /// A tile goes towards the views' nearer edge, so that it can stop once it has left them.
 __device__ bool is_reversed(Target const& target, GeneralRay const& ray) {
   Index3 const at = first_voxel(0);
   double const row =
-      ray.row.at(at.slice + kSlices / 2, at.row, at.column) / ray.depth.at(0, at.row, at.column);
+      ray.row.at(at.slice + kSlices / 2.0, at.row, at.column) / ray.depth.at(0, at.row, at.column);
   return (2 * row - target.layout.rows) * ray.row.per_slice < 0;
 }
 
@@ -122,17 +123,38 @@ __device__ __forceinline__ void prepare_views(Target const& target, GeneralRay c
       if (thread % kPatches == 0) shared.sources[thread / kPatches] = source;
       meet<2, kCopyThreads>();
     }
+    Source const source = shared.sources[view % kBatch];
+    // They arrive while the pillars are made.
+    Pieces const pieces = source.inside ? pieces_from<true>(thread, source, target.layout)
+                                        : pieces_from<false>(thread, source, target.layout);
     Stage& stage = shared.stages[view % kStages];
     if (view >= kStages) shared.empty[view % kStages].wait((view / kStages - 1) % 2);
     Sight const sight = shared.sights[view % kBatch][thread / 8];
     if (thread % 8 == 0) stage.courses[thread / 8] = sight.course;
     stage.pillars[thread] = sight.pillars(thread % 8);
-    Source const source = shared.sources[view % kBatch];
-    source.inside ? copy_pieces<true>(source, target.layout, thread, stage)
-                  : copy_pieces<false>(source, target.layout, thread, stage);
+    if (static_cast<int>(thread) < source.footprint.pieces()) {
+#pragma unroll
+      for (Piece const& piece : pieces) piece.put(stage);
+    }
+#pragma unroll 1
+    for (int i = thread + pieces.size() * kCopyThreads; i < source.footprint.pieces();
+         i += kCopyThreads) {
+      Piece::of<false>(source, target.layout, i).put(stage);
+    }
     __syncwarp();
     if (thread % 32 == 0) shared.full[view % kStages].arrive();
   }
+}
+
+/// The same number, which the compiler can then neither work out again nor recognise.
+__device__ unsigned kept(unsigned value) { return __shfl_xor_sync(~0U, value, 0); }
+
+__device__ Course read_anew(Course const& course) {
+  uint4 words;
+  asm volatile("ld.volatile.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "r"(shared_address(&course)));
+  return reinterpret_bits<Course>(words);
 }
 
 /// A lane's two neighbouring slices of each of its two pillars.
@@ -172,8 +194,8 @@ struct Window {
   unsigned bytes;
   unsigned adding;  ///< Multiplied by this, what the voxels gain is added to their sums.
   unsigned first_cell;
-  unsigned g;
-  Course const* course;
+  unsigned first_row;
+  Course course;
 
   /// With a `bend` of 0 the values themselves, and otherwise what that further row changes.
   template <bool kFurther>
@@ -186,13 +208,8 @@ struct Window {
       Voxels bends;
       __half2 values;
     } made{};
-    // Read anew for each pass, or the compiler would keep the rows of all runs in registers.
-    unsigned row = 0;
-    unsigned step = 0;
-    asm volatile("ld.volatile.shared.v2.u32 {%0, %1}, [%2];"
-                 : "=r"(row), "=r"(step)
-                 : "r"(shared_address(course)));
-    row += g * step;
+    // The compiler would otherwise keep the rows of all runs in registers from pass to pass.
+    unsigned row = kFurther ? kept(first_row) : first_row;
     __half2 const beyond = __float2half2_rn(-2 * kDistanceScale * bend);
 #pragma unroll
     for (int run = -2; run < kRuns; ++run) {
@@ -201,7 +218,7 @@ struct Window {
       auto const ready = made;
       if (run + 2 < kRuns) {
         loaded = Rows::at(__dp4a(row, 4U << 24, first_cell + 4 * bend), __byte_perm(row, 0, bytes));
-        row += 8 * step;
+        row += 8 * course.step;
       }
       if (run >= -1 && run + 1 < kRuns) {
         __half2 const bent = __hfma2(rows.here, __float2half2_rn(-2), rows.above + rows.below);
@@ -225,53 +242,92 @@ struct Window {
   }
 };
 
-__device__ __forceinline__ void add_view(Stage const& stage, unsigned thread, Sums& sums) {
-  unsigned const g = thread % 32 / 4;
-  unsigned const t = thread % 4;
-  Course const& course = stage.courses[thread / 32];
-  auto const adds = [&](unsigned row) { return g == row ? 0.5f / kDistanceScale : 0; };
-  unsigned const fraction = bits_of(__floats2half2_rn(kByteFactor / 0x1p8f, kByteFactor / 0x1p16f));
-#pragma unroll 1
-  for (int index = 0; index < course.windows; ++index) {
+/// What lane `4 g + t` needs in every view.
+struct Lane {
+  __device__ explicit Lane(unsigned thread)
+      : thread(kept(thread)),
+        g(kept(thread % 32 / 4)),
+        t(kept(thread % 4)),
+        bytes(kept(t == 0 ? 0x4142U : 0x4243U)),
+        adding(kept(bits_of(__floats2half2_rn(adds(2 * t), adds(2 * t + 1))))),
+        fraction(kept(
+            t == 0 ? bits_of(__floats2half2_rn(kByteFactor / 0x1p8f, kByteFactor / 0x1p16f)) : 0)) {
+  }
+
+  __device__ float adds(unsigned row) const { return g == row ? 0.5f / kDistanceScale : 0; }
+
+  __device__ __forceinline__ Window window(Stage const& stage, int patch, int index) const {
+    unsigned const place = thread + patch * kSumThreads;
+    Course const course = read_anew(stage.courses[place / 32]);
+    Pillars const pillars = stage.pillars[place / 4];
     int const column = 8 * index + 2 * t;
-    Window window{.bytes = t == 0 ? 0x4142U : 0x4243U,
-                  .adding = bits_of(__floats2half2_rn(adds(2 * t), adds(2 * t + 1))),
-                  .first_cell = shared_address(&stage.cells[course.first_cell + column * kPitch]),
-                  .g = g,
-                  .course = &course};
-    Pillars const pillars = stage.pillars[thread / 4];
-    window.offsets = pillars.offsets;
+    Window made{.offsets = pillars.offsets,
+                .bytes = bytes,
+                .adding = adding,
+                .first_cell = shared_address(&stage.cells[course.first_cell + column * kPitch]),
+                .first_row = course.first_row + g * course.step,
+                .course = course};
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       float const way = pillars.columns[i] - column;
-      window.weights[i] =
+      made.weights[i] =
           bits_of(__floats2half2_rn(pillars.weights[i] * __saturatef(1 - fabsf(way)),
                                     pillars.weights[i] * __saturatef(1 - fabsf(way - 1))));
-      window.factors[i] = t == 1 ? pillars.strayings[i] : t == 0 ? fraction : 0;
+      made.factors[i] = t == 1 ? pillars.strayings[i] : fraction;
     }
-    // Most patches have all their runs, and need not look for their end.
-    course.runs == kRuns ? window.add<false>(0, kRuns, sums)
-                         : window.add<false>(0, course.runs, sums);
+    return made;
+  }
+
+  unsigned thread;
+  unsigned g;
+  unsigned t;
+  unsigned bytes;
+  unsigned adding;
+  unsigned fraction;
+};
+
+__device__ __forceinline__ void add_view(Stage const& stage, Lane const& lane, WarpSums& sums) {
 #pragma unroll 1
-    for (int bend = 1; bend < course.bends; ++bend) window.add<true>(bend, course.runs, sums);
+  for (int index = 0, windows = 1; index < windows; ++index) {
+    std::array const both{lane.window(stage, 0, index), lane.window(stage, 1, index)};
+    windows = max(both[0].course.windows, both[1].course.windows);
+    auto const has = [&](int i) { return index < both[i].course.windows; };
+    // Most patches have all their runs, and need not look for their end.
+    bool const whole = has(0) & has(1) & (both[0].course.runs + both[1].course.runs == 2 * kRuns);
+    if (whole) {
+      both[0].add<false>(0, kRuns, sums[0]);
+      both[1].add<false>(0, kRuns, sums[1]);
+      if (max(both[0].course.bends, both[1].course.bends) <= 1) continue;
+    }
+#pragma unroll
+    for (int i = 0; i < kWarpPatches; ++i) {
+      if (!has(i)) continue;
+      Course const& course = both[i].course;
+      if (!whole) both[i].add<false>(0, course.runs, sums[i]);
+#pragma unroll 1
+      for (int bend = 1; bend < course.bends; ++bend) both[i].add<true>(bend, course.runs, sums[i]);
+    }
   }
 }
 
 /// The sums pass through shared memory, to be stored in rows.
-__device__ __forceinline__ void store(Target const& target, Sums const& sums, float scale,
+__device__ __forceinline__ void store(Target const& target, WarpSums const& sums, float scale,
                                       bool reversed, int thread, Shared& shared) {
   constexpr int kPixels = kEdge * kEdge;
   constexpr int kPlane = kPixels + 4;
   static_assert(sizeof shared.stages >= sizeof(float) * kPlane * kSlices);
   auto* const staged = reinterpret_cast<float*>(&shared.stages);
-  Index3 const from = first_voxel(thread / 32);
-  float* const mine = staged + thread % 4 * 2 * kPlane +
-                      (from.row % kEdge + thread % 32 / 16) * kEdge + from.column % kEdge +
-                      thread % 16 / 4;
   meet<1, kSumThreads>();
 #pragma unroll
-  for (int i = 0; i < 4 * kRuns; ++i) {
-    mine[(i / 4 * 8 + i % 2) * kPlane + i / 2 % 2 * 2 * kEdge] = sums[i / 4][i % 4];
+  for (int patch = 0; patch < kWarpPatches; ++patch) {
+    Index3 const from = first_voxel((thread + patch * kSumThreads) / 32);
+    float* const mine = staged + thread % 4 * 2 * kPlane +
+                        (from.row % kEdge + thread % 32 / 16) * kEdge + from.column % kEdge +
+                        thread % 16 / 4;
+#pragma unroll
+    for (int i = 0; i < 4 * kRuns; ++i) {
+      mine[(i / 4 * 8 + i % 2) * kPlane + i / 2 % 2 * 2 * kEdge] = sums[patch][i / 4][i % 4];
+    }
   }
   meet<1, kSumThreads>();
   Index3 const corner = first_voxel(0);
@@ -292,7 +348,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     cone_kernel(__grid_constant__ Target const target, GeneralRay const* rays, int count,
                 float largest_weight) {
   extern __shared__ uint4 memory[];  // NOLINT(modernize-avoid-c-arrays)
-  auto& shared = *reinterpret_cast<Shared*>(memory);
+  auto& shared = *static_cast<Shared*>(__cvta_shared_to_generic(kept(shared_address(memory))));
   int const thread = static_cast<int>(threadIdx.x);
   Index3 const corner = first_voxel(0);
   if (!target.mask.touches(corner.row, corner.column, kEdge, kEdge)) count = 0;
@@ -302,22 +358,23 @@ __global__ void __launch_bounds__(kThreads, 1)
   }
   if (thread < kStages) {
     shared.full[thread].initialise(kCopyThreads / 32);
-    shared.empty[thread].initialise(kPatches);
+    shared.empty[thread].initialise(kSumThreads / 32);
   }
   __syncthreads();
 
   if (thread >= kSumThreads) {
-    asm volatile("setmaxnreg.dec.sync.aligned.u32 64;");
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 88;");
     prepare_views(target, rays, count, largest_weight, shared);
     return;
   }
-  asm volatile("setmaxnreg.inc.sync.aligned.u32 104;");
-  Sums sums{};
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 208;");
+  WarpSums sums{};
+  Lane const lane(thread);
   for (unsigned view = 0; view < count; ++view) {
     shared.full[view % kStages].wait(view / kStages % 2);
-    add_view(shared.stages[view % kStages], thread, sums);
+    add_view(shared.stages[view % kStages], lane, sums);
     __syncwarp();
-    if (thread % 32 == 0) shared.empty[view % kStages].arrive();
+    if (lane.thread % 32 == 0) shared.empty[view % kStages].arrive();
   }
   store(target, sums, largest_weight / kValueScale, is_reversed(target, rays[0]), thread, shared);
 }

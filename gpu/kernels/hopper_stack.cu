@@ -116,8 +116,9 @@ __device__ void describe(LocalRay const& local, unsigned terms, Stage& stage, in
   float const per_row = mean_of_four(local.per_row);
   float const offset = mean_of_four(local.offset);
   if (lane < 2 * kBundleViews) {
-    stage.poses[lane % 4 / 2][lane % 2 * 2 + lane / 4] = {
-        local.per_column, local.per_row, local.offset - offset + 6.5f - lane / 4 * 4, terms};
+    int const half = lane / 4;
+    stage.poses[lane % 4 / 2][lane % 2 * 2 + half] = {
+        local.per_column, local.per_row, local.offset - offset + 6.5f - half * 4, terms};
   }
   __syncwarp();
   int const pair = lane / 4;
@@ -129,7 +130,8 @@ __device__ void describe(LocalRay const& local, unsigned terms, Stage& stage, in
 #pragma unroll
   for (int p = 0; p < 2; ++p) {
     float const column = (2 * pair + p) % kAcross * 8 + 3.5f - Tile::kMiddleColumn;
-    float const row = (2 * pair + p) / kAcross * 8 + 3.5f - Tile::kMiddleRow;
+    int const down = (2 * pair + p) / kAcross;
+    float const row = down * 8 + 3.5f - Tile::kMiddleRow;
     float const bin = rintf(offset + column * per_column + row * per_row - 7.5f);
     auto const rest = [&](Pose const& pose) {
       return offset + column * pose.per_column + row * pose.per_row - bin - 7.5f;
@@ -190,7 +192,7 @@ struct Sight {
           fmaf(column - 3.5f, pose.per_column, fmaf(row - 3.5f, pose.per_row, pose.offset));
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        float const way = (i % 2 == 0 ? upper : upper + pose.per_row) - i / 2 * 8;
+        float const way = (i % 2 == 0 ? upper : upper + pose.per_row) - (i < 2 ? 0 : 8);
         distances[i / 2][2 * v + i % 2] = bits_of(__floats2half2_rn(way, way - 1));
       }
       terms[v] = pose.terms;

@@ -11,6 +11,7 @@ from support.detector import disc_scan
 from support.reference import error, fbp
 
 SAME = 1e-5 if BACKEND == "cpu" else 2e-3
+LEAST_BUDGET = 1 << 20 if BACKEND == "cpu" else 3 << 19
 SCAN = disc_scan(70, 48, range(0, 180, 3), references=1)
 ATTENUATION = -np.log((SCAN.projections - 100.0) / 9900)
 
@@ -47,7 +48,7 @@ def test_each_place_is_given_what_it_says_in_order():
 def test_a_step_that_reaches_leaves_no_seam(place, binning):
     steps = [Step(lambda band, _: np.roll(band, 3, axis=1), place, reach=3)]
     plain = reconstruct(binning=binning)
-    for options in {}, {"memory_budget": 1 << 20}:
+    for options in {}, {"memory_budget": LEAST_BUDGET}:
         assert error(reconstruct(*steps, binning=binning, **options)[3:], plain[:-3]) < SAME
 
 

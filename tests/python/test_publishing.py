@@ -17,7 +17,7 @@ import pytest
 from beamline import COLUMNS, ROWS
 from halfturn import InvalidArgumentError, NotFoundError, ResourceExhaustedError
 from halfturn._connection import _request
-from support import PATIENCE, ROOT
+from support import BACKEND, PATIENCE, ROOT
 from support.keys import CONTROL, READ
 from support.program import eventually, run
 
@@ -251,6 +251,14 @@ def test_other_libraries_arrays_are_brought_to_the_host(client, volume):
         client.publish_layer("theirs", voxels, like=volume)
         assert np.array_equal(client.layer_slice("theirs", z=2), NUMBERED[2])
         client.delete_layer("theirs")
+
+
+@pytest.mark.skipif(BACKEND != "cuda", reason="needs the CUDA backend")
+@pytest.mark.parametrize(("library", "options"), [("cupy", {}), ("torch", {"device": "cuda"})])
+def test_a_layer_can_come_from_the_card(client, volume, library, options):
+    voxels = pytest.importorskip(library).asarray(NUMBERED, **options)
+    client.publish_layer("theirs", (2 * voxels).swapaxes(1, 2), like=volume)
+    assert np.array_equal(client.layer_slice("theirs", z=2), 2 * NUMBERED[2].T)
 
 
 def test_values_join_the_series_the_limits_and_the_metrics(line, client, volume):

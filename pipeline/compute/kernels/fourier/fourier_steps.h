@@ -182,7 +182,7 @@ struct TransformRows {
   HALFTURN_HD auto load(Index3 at, int pair) const {
     using Rows = HalfwayRows<T>;
     auto const* const first = Rows::in(grids, Rows::top(grids, at.slice, 0), rows().cell(at.row));
-    return reinterpret_cast<typename Rows::Pair const*>(
+    return reinterpret_cast<Rows::Pair const*>(
         settled(first + 2 * pair))[2U * Rows::kBandRows * at.column];
   }
 
