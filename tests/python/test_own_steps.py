@@ -11,7 +11,6 @@ from support.detector import disc_scan
 from support.reference import error, fbp
 
 SAME = 1e-5 if BACKEND == "cpu" else 2e-3
-LEAST_BUDGET = 1 << 20 if BACKEND == "cpu" else 3 << 19
 SCAN = disc_scan(70, 48, range(0, 180, 3), references=1)
 ATTENUATION = -np.log((SCAN.projections - 100.0) / 9900)
 
@@ -46,10 +45,18 @@ def test_each_place_is_given_what_it_says_in_order():
 @pytest.mark.parametrize("place", ["transmission", "attenuation"])
 @pytest.mark.parametrize("binning", [0, 1])
 def test_a_step_that_reaches_leaves_no_seam(place, binning):
-    steps = [Step(lambda band, _: np.roll(band, 3, axis=1), place, reach=3)]
+    bands = set()
+
+    def shift(band, rows):
+        bands.add(rows)
+        return np.roll(band, 3, axis=1)
+
+    steps = [Step(shift, place, reach=3)]
     plain = reconstruct(binning=binning)
-    for options in {}, {"memory_budget": LEAST_BUDGET}:
+    for options in {}, {"memory_budget": 13 << 17}:
+        bands.clear()
         assert error(reconstruct(*steps, binning=binning, **options)[3:], plain[:-3]) < SAME
+    assert len(bands) > 1
 
 
 def test_a_value_that_is_not_finite_is_a_gap():
