@@ -16,10 +16,10 @@ inline constexpr int kRuns = 16;  ///< Of 8 slices.
 inline constexpr int kSlices = 8 * kRuns;
 
 /// Of a view, for one tile.
-inline constexpr int kMostColumns = 48;
+inline constexpr int kMostColumns = 56;
 inline constexpr int kMostRows = 240;
-/// Eight rows of four even columns then lie in different banks.
-inline constexpr int kPitch = kMostRows + 4;
+/// From one pair of columns to the next. Eight rows of four pairs then lie in different banks.
+inline constexpr int kPitch = kMostRows + 8;
 
 /// Distances between rows are this many times their true size, so that no factor of them overflows.
 inline constexpr float kDistanceScale = 0.0625f;
@@ -31,10 +31,17 @@ inline constexpr float kMostRowsApart = 2;
 
 /// The part of a view that a tile sees.
 struct alignas(16) Source {
-  Footprint footprint;
+  Footprint footprint;           ///< Its width is in pairs of columns.
   RowGroup<Half> const* corner;  ///< Where its first row group would be, even outside the view.
   float per_column;              ///< 1 over its width.
-  bool inside;                   ///< The view has all of it, and the column after.
+  bool inside;                   ///< The view has all of it.
+};
+
+/// How much of a pair of views a patch takes: the more that either of them needs.
+struct Reach {
+  std::uint8_t windows;  ///< Of 8 columns.
+  std::uint8_t bends;    ///< How many rows its pillars can lie beyond the nearest.
+  std::uint16_t runs;    ///< An even number, after which it has left the views.
 };
 
 /// A patch's way through those rows.
@@ -43,9 +50,7 @@ struct alignas(16) Course {
   unsigned first_row;
   unsigned step;
   int first_cell;
-  std::uint8_t windows;  ///< Of 8 columns.
-  std::uint8_t bends;    ///< How many rows its pillars can lie beyond that row.
-  std::uint8_t runs;     ///< An even number, after which it has left the view.
+  unsigned reach;  ///< A `Reach`, as one word to compare.
 };
 
 /// Pillars `g` and `g + 8` of a patch.
@@ -102,8 +107,12 @@ __device__ inline int least_of_patches(int value) {
   return value;
 }
 
-/// Sixteen lanes look at a view together, each from its patch's first voxel. A tile that is
-/// `reversed` goes from its last slice to its first.
+__device__ inline int most_of_pair(int value) {
+  return max(value, __shfl_xor_sync(~0U, value, kPatches));
+}
+
+/// Each half of a warp looks at one view of a pair, each lane from its patch's first voxel. A tile
+/// that is `reversed` goes from its last slice to its first.
 __device__ __forceinline__ void look(Target const& target, GeneralRay const& view, float weight,
                                      Index3 from, bool reversed, bool wanted, Sight& sight,
                                      Source& source) {
@@ -124,8 +133,8 @@ __device__ __forceinline__ void look(Target const& target, GeneralRay const& vie
   // Within the view, no pillar lies as much as `kMostRowsApart` from the patch's middle.
   float const start = ray.base_row + row.middle;
   float const way_out = (step > 0 ? rows - start : start + 1) + kMostRowsApart;
-  int const runs =
-      2 * __float2int_ru(fminf(fmaxf(way_out * reciprocal(16 * fabsf(step)), 0), kRuns / 2.0f));
+  int const runs = 2 * most_of_pair(__float2int_ru(
+                           fminf(fmaxf(way_out * reciprocal(16 * fabsf(step)), 0), kRuns / 2.0f)));
   float const rise = max(8 * runs - 1, 0) * step;
 
   float2 least{};
@@ -140,7 +149,7 @@ __device__ __forceinline__ void look(Target const& target, GeneralRay const& vie
       most = {fmaxf(most.x, aside), fmaxf(most.y, fmaxf(first, last))};
     }
   }
-  int const first_column = __float2int_rd(column.middle + least.x - kMargin);
+  int first_column = __float2int_rd(column.middle + least.x - kMargin);
   int const last_column = __float2int_rd(column.middle + most.x + kMargin) + 1;
   int const bends = __float2int_ru(most.y - least.y + kMargin);
   float first_row = row.middle + least.y - kMargin + 1;
@@ -152,20 +161,26 @@ __device__ __forceinline__ void look(Target const& target, GeneralRay const& vie
   int const top = least_of_patches(first_read) >> 3;
   int const bottom = -least_of_patches(-last_read) >> 3;
   bool const seen = right >= 0 && left < columns && bottom >= 0 && top * kGroupRows < rows;
-  source = {{left, top, right - left + 1, seen ? bottom - top + 1 : 0},
-            static_cast<RowGroup<Half> const*>(view.pixels) + std::int64_t{top} * columns + left,
-            reciprocal(right - left + 1),
-            left >= 0 && right + 1 < columns && top >= 0 && bottom < target.layout.groups()};
+  int const pairs = (right - left) / 2 + 1;
+  source = {
+      {left, top, pairs, seen ? bottom - top + 1 : 0},
+      static_cast<RowGroup<Half> const*>(view.pixels) + std::int64_t{top} * columns + left,
+      reciprocal(pairs),
+      left >= 0 && left + 2 * pairs <= columns && top >= 0 && bottom < target.layout.groups()};
 
+  int const first_pair = (ray.base_column + first_column - left) >> 1;
+  first_column = left + 2 * first_pair - ray.base_column;
   column.middle -= first_column;
   row.middle = kMargin - least.y - 1;
   first_row += ray.base_row - top * kGroupRows;
+  int const windows = seen && wanted && runs > 0 ? (last_column - first_column) / 8 + 1 : 0;
+  Reach const reach{static_cast<std::uint8_t>(most_of_pair(windows)),
+                    static_cast<std::uint8_t>(most_of_pair(bends)),
+                    static_cast<std::uint16_t>(runs)};
+  if (!seen) weight = 0;  // Its stage keeps an earlier view's cells.
   sight = {
       {__float2uint_rn(first_row * 0x1p24f), static_cast<unsigned>(__float2int_rn(step * 0x1p24f)),
-       (ray.base_column + first_column - left) * kPitch,
-       static_cast<std::uint8_t>(seen && wanted && runs > 0 ? (last_column - first_column) / 8 + 1
-                                                            : 0),
-       static_cast<std::uint8_t>(bends), static_cast<std::uint8_t>(runs)},
+       first_pair * kPitch, reinterpret_bits<unsigned>(reach)},
       depth,
       column,
       row,
@@ -202,9 +217,9 @@ inline double largest_weight_of(Target const& target, GeneralRay const& ray) {
     rows_in_view =
         std::max(rows_in_view, incline(ray.row, std::clamp<double>(row, 0, target.layout.rows)));
   }
-  // The margins are for a window's overhang, and for the bends and whole groups at both ends.
+  // The margins are for two windows' overhang, and for the bends and whole groups at both ends.
   bool const suits =
-      (kEdge - 1) * columns / nearest + 10 <= kMostColumns &&
+      (kEdge - 1) * columns / nearest + 18 <= kMostColumns &&
       ((kEdge + 3) * rows + (kSlices - 1) * std::abs(ray.row.per_slice)) / nearest + 20 <=
           kMostRows &&
       3 * rows_in_view / nearest <= kMostRowsApart &&

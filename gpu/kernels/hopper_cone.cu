@@ -20,14 +20,15 @@ constexpr int kWarpPatches = 2;
 constexpr int kSumThreads = 32 * kPatches / kWarpPatches;
 constexpr int kCopyThreads = 128;
 constexpr int kThreads = kSumThreads + kCopyThreads;
-constexpr int kStages = 4;
+constexpr int kPairs = 3;  // Of views, which are summed together.
+constexpr int kStages = 2 * kPairs;
 constexpr int kBatch = kCopyThreads / kPatches;  // The views that are looked at together.
 
 constexpr float kValueScale = 0.25f;  // So that no bend overflows.
 
 struct Stage {
-  /// Each is a pixel and the one to its right, by `[column][row]`.
-  std::array<unsigned, kMostColumns * kPitch> cells;
+  /// Each is a pixel and the one to its right, by `[column / 2][row]`.
+  std::array<unsigned, kMostColumns / 2 * kPitch> cells;
   std::array<Pillars, kEdge * kEdge / 2> pillars;
   std::array<Course, kPatches> courses;
 };
@@ -36,8 +37,8 @@ struct Shared {
   std::array<std::array<Sight, kPatches>, kBatch> sights;
   std::array<Source, kBatch> sources;
   std::array<Stage, kStages> stages;  ///< Not first, since the row above a run's last may be read.
-  std::array<Barrier, kStages> full;
-  std::array<Barrier, kStages> empty;
+  std::array<Barrier, kPairs> full;
+  std::array<Barrier, kPairs> empty;
 };
 
 using Sums = std::array<std::array<float, 4>, kRuns>;
@@ -60,14 +61,15 @@ struct Piece {
                                              int index) {
     Footprint const& footprint = source.footprint;
     int const group = __float2int_rd((index + 0.5f) * source.per_column);
-    int const column = index - group * footprint.columns;
+    int const pair = index - group * footprint.columns;
+    int const column = 2 * pair;
     auto const* at = source.corner + static_cast<unsigned>(group * layout.columns + column);
     auto const side = [&](int i) {
       bool const held = static_cast<unsigned>(footprint.first_group + group) < layout.groups() &&
                         static_cast<unsigned>(footprint.first_column + column + i) < layout.columns;
       return load_group(at + i, 0, kInside || held);
     };
-    return {{side(0), side(1)}, column * kPitch + group * kGroupRows};
+    return {{side(0), side(1)}, pair * kPitch + group * kGroupRows};
   }
 
   __device__ __forceinline__ void put(Stage& stage) const {
@@ -83,7 +85,7 @@ struct Piece {
 };
 
 /// Those that a thread has on their way at once.
-using Pieces = std::array<Piece, 4>;
+using Pieces = std::array<Piece, 2>;
 
 /// The view's last piece stands in for any beyond it, so that no load waits for a branch.
 template <bool kInside>
@@ -113,12 +115,13 @@ __device__ __forceinline__ void prepare_views(Target const& target, GeneralRay c
   Index3 const from = first_voxel(thread % kPatches);
   bool const wanted = target.mask.touches(from.row, from.column, 4, 4);
   bool const reversed = is_reversed(target, rays[0]);
-  for (unsigned view = 0; view < count; ++view) {
+  for (unsigned view = 0; view < round_up(count, 2); ++view) {
     if (view % kBatch == 0) {
-      GeneralRay const& ray = rays[min(view + thread / kPatches, count - 1)];
+      int const mine = static_cast<int>(view + thread / kPatches);
+      GeneralRay const& ray = rays[min(mine, count - 1)];
       meet<2, kCopyThreads>();
       Source source;
-      look(target, ray, ray.weight / largest_weight, from, reversed, wanted,
+      look(target, ray, mine < count ? ray.weight / largest_weight : 0, from, reversed, wanted,
            shared.sights[thread / kPatches][thread % kPatches], source);
       if (thread % kPatches == 0) shared.sources[thread / kPatches] = source;
       meet<2, kCopyThreads>();
@@ -128,7 +131,8 @@ __device__ __forceinline__ void prepare_views(Target const& target, GeneralRay c
     Pieces const pieces = source.inside ? pieces_from<true>(thread, source, target.layout)
                                         : pieces_from<false>(thread, source, target.layout);
     Stage& stage = shared.stages[view % kStages];
-    if (view >= kStages) shared.empty[view % kStages].wait((view / kStages - 1) % 2);
+    unsigned const pair = view / 2 % kPairs;
+    if (view >= kStages && view % 2 == 0) shared.empty[pair].wait((view / kStages - 1) % 2);
     Sight const sight = shared.sights[view % kBatch][thread / 8];
     if (thread % 8 == 0) stage.courses[thread / 8] = sight.course;
     stage.pillars[thread] = sight.pillars(thread % 8);
@@ -142,7 +146,7 @@ __device__ __forceinline__ void prepare_views(Target const& target, GeneralRay c
       Piece::of<false>(source, target.layout, i).put(stage);
     }
     __syncwarp();
-    if (thread % 32 == 0) shared.full[view % kStages].arrive();
+    if (thread % 32 == 0 && view % 2 == 1) shared.full[pair].arrive();
   }
 }
 
@@ -157,31 +161,30 @@ __device__ Course read_anew(Course const& course) {
   return reinterpret_bits<Course>(words);
 }
 
-/// A lane's two neighbouring slices of each of its two pillars.
-using Voxels = std::array<__half2, 2>;
-
-/// `a b + c` in float16, for an 8 by 8 `b`.
-__device__ __forceinline__ Voxels product(Eight const& a, unsigned b, Eight c = {}) {
+/// `a b + c` in float16, for an 8 by 8 `b`. A lane gets two neighbouring slices of its two pillars.
+__device__ __forceinline__ Eight product(Eight const& a, unsigned b, Eight c = {}) {
   asm("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0,%1}, {%2,%3}, {%4}, {%0,%1};"
       : "+r"(c[0]), "+r"(c[1])
       : "r"(a[0]), "r"(a[1]), "r"(b));
-  return {halves_of(c[0]), halves_of(c[1])};
+  return c;
 }
 
-/// Two columns of three rows, for one slice.
-struct Rows {
-  __half2 above;
-  __half2 here;
-  __half2 below;
-  unsigned place;
+/// What a pass adds: the values about the nearest row, what a further row changes, or both.
+enum class Pass : std::uint8_t { kNearest, kFurther, kBoth };
 
-  __device__ __forceinline__ static Rows at(unsigned address, unsigned place) {
-    std::array<unsigned, 3> words;
-    asm volatile("ld.shared.u32 %0, [%3 + -4]; ld.shared.u32 %1, [%3]; ld.shared.u32 %2, [%3 + 4];"
-                 : "=&r"(words[0]), "=&r"(words[1]), "=r"(words[2])
-                 : "r"(address));
-    return {halves_of(words[0]), halves_of(words[1]), halves_of(words[2]), place};
-  }
+/// Two columns of neighbouring rows, for one slice.
+struct Rows {
+  std::array<__half2, 4> pixels;  ///< From the row above the nearest.
+  unsigned place;
+};
+
+/// A run's products. Only the `values` are still those of columns, and not of pillars.
+struct Products {
+  Eight distances;
+  Eight slopes;
+  Eight bends;
+  Eight further_bends;
+  unsigned values;
 };
 
 /// Eight columns of a view, as lane `4 g + t` adds them to its pillars `g` and `g + 8`.
@@ -192,55 +195,92 @@ struct Window {
   Eight factors;
   Eight offsets;
   unsigned bytes;
-  unsigned adding;  ///< Multiplied by this, what the voxels gain is added to their sums.
   unsigned first_cell;
-  unsigned first_row;
+  unsigned row;
   Course course;
 
-  /// With a `bend` of 0 the values themselves, and otherwise what that further row changes.
-  template <bool kFurther>
-  __device__ __forceinline__ void add(int bend, int runs, Sums& sums) const {
-    // Each stage works a run ahead of the next, so that none waits for its loads or products.
-    Rows loaded{};
-    struct {
-      Voxels distances;
-      Voxels slopes;
-      Voxels bends;
-      __half2 values;
-    } made{};
-    // The compiler would otherwise keep the rows of all runs in registers from pass to pass.
-    unsigned row = kFurther ? kept(first_row) : first_row;
-    __half2 const beyond = __float2half2_rn(-2 * kDistanceScale * bend);
+  template <Pass kPass>
+  __device__ __forceinline__ Rows next(int bend) {
+    Rows rows{.place = __byte_perm(row, 0, bytes)};
+    unsigned const address = __dp4a(row, 4U << 24, first_cell + 4 * (bend - 2));
 #pragma unroll
-    for (int run = -2; run < kRuns; ++run) {
-      if (run > 0 && run % 2 == 0 && run == runs) break;
-      Rows const rows = loaded;
-      auto const ready = made;
-      if (run + 2 < kRuns) {
-        loaded = Rows::at(__dp4a(row, 4U << 24, first_cell + 4 * bend), __byte_perm(row, 0, bytes));
-        row += 8 * course.step;
-      }
-      if (run >= -1 && run + 1 < kRuns) {
-        __half2 const bent = __hfma2(rows.here, __float2half2_rn(-2), rows.above + rows.below);
-        made = {product(factors, rows.place, offsets),
-                kFurther ? Voxels{} : product(weights, bits_of(rows.below - rows.above)),
-                product(weights, bits_of(bent)), rows.here};
-      }
-      if (run < 0) continue;
-      auto const gain = [&](int i) {
-        __half2 const way = ready.distances[i];
-        return bits_of(kFurther ? __hfma2_sat(way, __float2half2_rn(2), beyond) * ready.bends[i]
-                                : __hfma2(__habs2(way), ready.bends[i], way * ready.slopes[i]));
-      };
-      if constexpr (kFurther) {
-        multiply_add(sums[run], gain(0), gain(1), adding);
-      } else {
-        multiply_add(sums[run], {weights[0], weights[1], gain(0), gain(1)}, bits_of(ready.values),
-                     adding);
-      }
+    for (int i = kPass == Pass::kFurther ? 1 : 0; i < (kPass == Pass::kNearest ? 3 : 4); ++i) {
+      unsigned word = 0;
+      asm volatile("ld.shared.u32 %0, [%1];" : "=r"(word) : "r"(address + 4 * i));
+      rows.pixels[i] = halves_of(word);
     }
+    row += 8 * course.step;
+    return rows;
+  }
+
+  template <Pass kPass>
+  __device__ __forceinline__ Products products(Rows const& rows) const {
+    auto const [above, here, below, beyond] = rows.pixels;
+    Products made{.distances = product(factors, rows.place, offsets), .values = bits_of(here)};
+    if constexpr (kPass != Pass::kFurther) {
+      auto const twice = [](unsigned both) { return bits_of(halves_of(both) + halves_of(both)); };
+      made.slopes = product(weights, bits_of(below - above));
+      made.bends =
+          product({twice(weights[0]), twice(weights[1])}, bits_of(above - here), made.slopes);
+    }
+    if constexpr (kPass != Pass::kNearest) {
+      __half2 const bent = __hfma2(below, __float2half2_rn(-2), here + beyond);
+      made.further_bends = product(weights, bits_of(bent));
+    }
+    return made;
   }
 };
+
+/// The further row is `bend` after the nearest, and that is 1 in any pass that adds the values.
+/// Multiplied by `adding`, what the voxels gain from both views is added to their sums.
+template <Pass kPass>
+__device__ __forceinline__ void add(std::array<Window, 2> windows, int bend, int runs,
+                                    unsigned adding, Sums& sums) {
+  // The compiler would otherwise keep the rows of all runs in registers from pass to pass.
+  if constexpr (kPass == Pass::kFurther) {
+    for (Window& window : windows) window.row = kept(window.row);
+  }
+  __half2 const beyond = __float2half2_rn(-2 * kDistanceScale * bend);
+  // Each stage works a run ahead of the next, so that none waits for its loads or products.
+  std::array<Rows, 2> loaded{};
+  std::array<Products, 2> made{};
+#pragma unroll
+  for (int run = -2; run < kRuns; ++run) {
+    if (run > 0 && run % 2 == 0 && run == runs) break;
+    auto const ready = made;
+#pragma unroll
+    for (int view = 0; view < 2; ++view) {
+      Window& window = windows[view];
+      Rows const rows = loaded[view];
+      if (run + 2 < kRuns) loaded[view] = window.next<kPass>(bend);
+      if (run >= -1 && run + 1 < kRuns) made[view] = window.products<kPass>(rows);
+    }
+    if (run < 0) continue;
+    auto const gain = [&](int i) {
+      __half2 sum{};
+#pragma unroll
+      for (Products const& view : ready) {
+        __half2 const way = halves_of(view.distances[i]);
+        if constexpr (kPass != Pass::kFurther) {
+          sum = __hfma2(way, halves_of(view.slopes[i]), sum);
+          sum = __hfma2(__habs2(way), halves_of(view.bends[i]), sum);
+        }
+        if constexpr (kPass != Pass::kNearest) {
+          sum = __hfma2(__hfma2_sat(way, __float2half2_rn(2), beyond),
+                        halves_of(view.further_bends[i]), sum);
+        }
+      }
+      return bits_of(sum);
+    };
+    if constexpr (kPass != Pass::kFurther) {
+      Eight const& first = windows[0].weights;
+      Eight const& second = windows[1].weights;
+      multiply_add(sums[run], {first[0], first[1], second[0], second[1]}, ready[0].values,
+                   ready[1].values);
+    }
+    multiply_add(sums[run], gain(0), gain(1), adding);
+  }
+}
 
 /// What lane `4 g + t` needs in every view.
 struct Lane {
@@ -260,12 +300,11 @@ struct Lane {
     unsigned const place = thread + patch * kSumThreads;
     Course const course = read_anew(stage.courses[place / 32]);
     Pillars const pillars = stage.pillars[place / 4];
-    int const column = 8 * index + 2 * t;
+    unsigned const column = 8 * index + 2 * t;
     Window made{.offsets = pillars.offsets,
                 .bytes = bytes,
-                .adding = adding,
-                .first_cell = shared_address(&stage.cells[course.first_cell + column * kPitch]),
-                .first_row = course.first_row + g * course.step,
+                .first_cell = shared_address(&stage.cells[course.first_cell + column / 2 * kPitch]),
+                .row = course.first_row + g * course.step,
                 .course = course};
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
@@ -286,27 +325,27 @@ struct Lane {
   unsigned fraction;
 };
 
-__device__ __forceinline__ void add_view(Stage const& stage, Lane const& lane, WarpSums& sums) {
+/// Adds a pair of views to one of the warp's patches.
+__device__ __forceinline__ void add_views(Stage const* stages, Lane const& lane, int patch,
+                                          Sums& sums) {
 #pragma unroll 1
-  for (int index = 0, windows = 1; index < windows; ++index) {
-    std::array const both{lane.window(stage, 0, index), lane.window(stage, 1, index)};
-    windows = max(both[0].course.windows, both[1].course.windows);
-    auto const has = [&](int i) { return index < both[i].course.windows; };
-    // Most patches have all their runs, and need not look for their end.
-    bool const whole = has(0) & has(1) & (both[0].course.runs + both[1].course.runs == 2 * kRuns);
-    if (whole) {
-      both[0].add<false>(0, kRuns, sums[0]);
-      both[1].add<false>(0, kRuns, sums[1]);
-      if (max(both[0].course.bends, both[1].course.bends) <= 1) continue;
+  for (int index = 0;; ++index) {
+    std::array const both{lane.window(stages[0], patch, index),
+                          lane.window(stages[1], patch, index)};
+    // This is how most patches lie, and they need not look for their end.
+    if (both[0].course.reach == reinterpret_bits<unsigned>(Reach{1, 1, kRuns})) {
+      add<Pass::kNearest>(both, 1, kRuns, lane.adding, sums);
+      return;
     }
-#pragma unroll
-    for (int i = 0; i < kWarpPatches; ++i) {
-      if (!has(i)) continue;
-      Course const& course = both[i].course;
-      if (!whole) both[i].add<false>(0, course.runs, sums[i]);
+    auto const reach = reinterpret_bits<Reach>(both[0].course.reach);
+    if (reach.windows == 0) return;
+    reach.bends == 1 ? add<Pass::kNearest>(both, 1, reach.runs, lane.adding, sums)
+                     : add<Pass::kBoth>(both, 1, reach.runs, lane.adding, sums);
 #pragma unroll 1
-      for (int bend = 1; bend < course.bends; ++bend) both[i].add<true>(bend, course.runs, sums[i]);
+    for (int bend = 2; bend < reach.bends; ++bend) {
+      add<Pass::kFurther>(both, bend, reach.runs, lane.adding, sums);
     }
+    if (index + 1 == reach.windows) return;
   }
 }
 
@@ -356,7 +395,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   for (unsigned i = thread; count > 0 && i < sizeof shared.stages / sizeof(uint4); i += kThreads) {
     reinterpret_cast<uint4*>(&shared.stages)[i] = {};
   }
-  if (thread < kStages) {
+  if (thread < kPairs) {
     shared.full[thread].initialise(kCopyThreads / 32);
     shared.empty[thread].initialise(kSumThreads / 32);
   }
@@ -370,11 +409,15 @@ __global__ void __launch_bounds__(kThreads, 1)
   asm volatile("setmaxnreg.inc.sync.aligned.u32 208;");
   WarpSums sums{};
   Lane const lane(thread);
-  for (unsigned view = 0; view < count; ++view) {
-    shared.full[view % kStages].wait(view / kStages % 2);
-    add_view(shared.stages[view % kStages], lane, sums);
+  for (unsigned view = 0; view < count; view += 2) {
+    unsigned const pair = view / 2 % kPairs;
+    shared.full[pair].wait(view / kStages % 2);
+#pragma unroll
+    for (int patch = 0; patch < kWarpPatches; ++patch) {
+      add_views(&shared.stages[2 * pair], lane, patch, sums[patch]);
+    }
     __syncwarp();
-    if (lane.thread % 32 == 0) shared.empty[view % kStages].arrive();
+    if (lane.thread % 32 == 0) shared.empty[pair].arrive();
   }
   store(target, sums, largest_weight / kValueScale, is_reversed(target, rays[0]), thread, shared);
 }
