@@ -160,7 +160,7 @@ class Device(Handle):
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if room < size:
             room, memory = size, Handle("halfturn_allocate", "halfturn_free_memory", self, size)
-        owner = (ctypes.c_byte * size).from_address(library().halfturn_address(memory))
+        owner: Any = (ctypes.c_byte * size).from_address(library().halfturn_address(memory))
         returning: Any = weakref.finalize(owner, self._spare.append, (room, memory))
         returning.atexit = False
         return np.ndarray(shape, dtype, owner)
