@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "pipeline/cluster/link/crew.h"
+#include "pipeline/core/sleep.h"
 #include "pipeline/live/engine.h"
 #include "server/access.h"
 #include "server/data_dir.h"
@@ -14,7 +15,6 @@
 #include "server/intake/intake.h"
 #include "server/log.h"
 #include "server/metrics/status_metrics.h"
-#include "server/process.h"
 #include "server/rpc/rpc_server.h"
 #include "server/rpc/streams.h"
 #include "server/state/formats.h"

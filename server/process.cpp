@@ -3,8 +3,6 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 
 #include "pipeline/core/error.h"
@@ -12,13 +10,6 @@
 namespace halfturn::server {
 
 std::string_view version() { return HALFTURN_VERSION; }
-
-bool sleep_for(Duration time, std::stop_token const& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
-  return !stop.stop_requested();
-}
 
 void keep_large_allocations() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);

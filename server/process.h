@@ -1,11 +1,8 @@
 #pragma once
 
 #include <cstdlib>
-#include <stop_token>
 #include <string>
 #include <string_view>
-
-#include "pipeline/core/clock.h"
 
 namespace halfturn::server {
 
@@ -17,9 +14,6 @@ inline std::string environment_variable(char const* name) {
   char const* const value = std::getenv(name);
   return value != nullptr ? value : "";
 }
-
-/// Returns after `time` with true, or as soon as `stop` is requested with false.
-bool sleep_for(Duration time, std::stop_token const& stop);
 
 /// Makes malloc recycle blocks of a frame's size. ZeroMQ and gRPC allocate one for each message,
 /// and fresh pages from the kernel cost more than the copy into them.

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <condition_variable>
 #include <cstring>
 #include <thread>
 #include <utility>
 
+#include "pipeline/core/sleep.h"
 #include "pipeline/live/axis_tracker.h"
 #include "pipeline/live/coverage_gauge.h"
 #include "pipeline/live/history/volume_watches.h"
@@ -179,12 +179,7 @@ struct Engine::Parts {
     rest(50ms + 4 * (std::chrono::steady_clock::now() - start));
   }
 
-  void rest(Duration time) const {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop_resting.get_token(), time,
-                                           [] { return false; });
-  }
+  void rest(Duration time) const { sleep_for(time, stop_resting.get_token()); }
 
   Arrival arrival_of(Frame frame, std::uint64_t lane, WallTime time) const {
     // Recordings and the saved state keep darks and flats whole.

@@ -3,11 +3,11 @@
 #include <thread>
 #include <zmq.hpp>
 
+#include "pipeline/core/sleep.h"
 #include "pipeline/stream/wire/packet.h"
 #include "server/compat/compat.h"
 #include "server/compat/scene.h"
 #include "server/log.h"
-#include "server/process.h"
 
 namespace halfturn::server {
 namespace {

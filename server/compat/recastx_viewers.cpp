@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/process.h"
+#include "pipeline/core/sleep.h"
 
 namespace halfturn::server {
 namespace {

@@ -10,9 +10,9 @@
 #include "clients/cli/streams/stream_options.h"
 #include "clients/cli/streams/stream_survey.h"
 #include "pipeline/core/error.h"
+#include "pipeline/core/sleep.h"
 #include "pipeline/stream/wire/codec.h"
 #include "server/log.h"
-#include "server/process.h"
 
 namespace halfturn::cli {
 namespace {
@@ -61,7 +61,7 @@ void inspect_stream(Arguments const& arguments) {
   source->start(sink);
   fmt::print(stderr, "Listening to {} for up to {:g} s\n", source->status().endpoint, seconds);
   auto const deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-  while (server::sleep_for(std::chrono::milliseconds(20), stop) &&
+  while (sleep_for(std::chrono::milliseconds(20), stop) &&
          std::chrono::steady_clock::now() < deadline) {
     std::scoped_lock const lock(mutex);
     if (enough()) break;

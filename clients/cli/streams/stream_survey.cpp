@@ -12,10 +12,6 @@ namespace {
 
 constexpr std::size_t kUnlabelled = 3;
 
-bool is_projection(FrameHeader const& header) {
-  return header.type.value_or(FrameType::kProjection) == FrameType::kProjection;
-}
-
 std::string describe(Payload const& payload, FrameFormat const& format) {
   std::string text;
   std::string_view const sent = kWireTypeNames.at(static_cast<std::size_t>(payload.type));
@@ -69,8 +65,8 @@ std::shared_ptr<std::byte> StreamSurvey::acquire(FrameHeader const& header) {
 
 void StreamSurvey::submit(Frame frame) {
   FrameHeader const& header = frame.header;
-  if (!first_ || (is_projection(header) && !has_projections())) first_ = header;
-  if (is_projection(header) || !has_projections()) last_ = header;
+  if (!first_ || (!header.is_reference() && !has_projections())) first_ = header;
+  if (!header.is_reference() || !has_projections()) last_ = header;
   ++counts_.at(header.type ? static_cast<std::size_t>(*header.type) : kUnlabelled);
 }
 

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "pipeline/core/error.h"
+#include "pipeline/geometry/grid.h"
 
 namespace halfturn {
 namespace {
@@ -20,9 +21,7 @@ struct Place {
 /// By rising angle, from the far side of the widest gap on.
 std::vector<Place> unrolled(std::span<double const> angles_rad) {
   std::vector<Place> places;
-  for (double const angle : angles_rad) {
-    places.push_back({angle - kTurn * std::floor(angle / kTurn), places.size()});
-  }
+  for (double const angle : angles_rad) places.push_back({within_turn(angle), places.size()});
   if (places.empty()) return places;
   std::ranges::sort(places, {}, &Place::angle_rad);
   std::size_t first = 0;
