@@ -28,9 +28,13 @@ constexpr int kMaxTensorViews = 8192;
 
 class EventFence final : public Fence::State {
  public:
-  EventFence(cudaStream_t stream, std::chrono::microseconds polling) : polling_(polling) {
+  EventFence(std::shared_ptr<EventPool> pool, cudaStream_t stream,
+             std::chrono::microseconds polling)
+      : pool_(std::move(pool)), event_(pool_->take()), polling_(polling) {
     check(cudaEventRecord(event_.get(), stream), "placing a fence");
   }
+
+  ~EventFence() override { pool_->give_back(std::move(event_)); }
 
   bool reached() override {
     if (reached_) return true;
@@ -55,7 +59,8 @@ class EventFence final : public Fence::State {
   cudaEvent_t event() const { return event_.get(); }
 
  private:
-  Event event_ = make_event();
+  std::shared_ptr<EventPool> pool_;
+  Event event_;
   std::chrono::microseconds polling_;
   std::atomic<bool> reached_ = false;
 };
@@ -184,7 +189,9 @@ class CudaQueue final : public Queue {
     check(cudaGetLastError(), "launching spreading");
   }
 
-  Fence fence() override { return Fence(std::make_shared<EventFence>(stream(), polling_)); }
+  Fence fence() override {
+    return Fence(std::make_shared<EventFence>(device_->events, stream(), polling_));
+  }
 
   void wait(Fence const& fence) override {
     if (auto const* state = dynamic_cast<EventFence const*>(fence.state().get())) {

@@ -16,6 +16,7 @@ struct Device {
   FftPlans fft_plans;
   BlockShapes blocks;
   CompiledSteps steps;
+  std::shared_ptr<EventPool> events = std::make_shared<EventPool>();
 };
 
 std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<Device> device, Priority priority);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <chrono>
+#include <cstdlib>
 #include <fstream>
 #include <sstream>
 
@@ -54,6 +55,14 @@ std::string connection_failure(Connection const& connection, std::string const& 
   return text + " with these TLS certificates: " + message;
 }
 
+/// glibc hands the memory of each message or two back to the kernel, and fresh pages cost more than
+/// the copy into them. Once it has seen a large block freed, it keeps twice as much. Unlike
+/// `mallopt`, this overrides no choice that the program has made.
+void keep_received_memory() {
+  void* const volatile block = std::malloc(std::size_t{31} << 20);
+  std::free(block);
+}
+
 }  // namespace
 
 Connection::Connection(std::string address, std::stop_token stop, Credentials credentials)
@@ -62,6 +71,7 @@ Connection::Connection(std::string address, std::stop_token stop, Credentials cr
   if (!std::ranges::all_of(credentials_.token, [](char c) { return c > ' ' && c <= '~'; })) {
     throw RpcError(StatusCode::kInvalidArgument, "a token is one word of printable ASCII");
   }
+  keep_received_memory();
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <vector>
 
 #include "gpu/runtime/check.h"
 
@@ -31,5 +33,26 @@ inline Event make_event() {
         "making an event");
   return Event(event);
 }
+
+/// Making or destroying an event now and then holds up every thread's calls for milliseconds.
+class EventPool {
+ public:
+  Event take() {
+    std::scoped_lock const lock(mutex_);
+    if (idle_.empty()) return make_event();
+    Event event = std::move(idle_.back());
+    idle_.pop_back();
+    return event;
+  }
+
+  void give_back(Event event) {
+    std::scoped_lock const lock(mutex_);
+    idle_.push_back(std::move(event));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Event> idle_;
+};
 
 }  // namespace halfturn::gpu

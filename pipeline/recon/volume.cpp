@@ -9,7 +9,6 @@
 #include "pipeline/compute/kernels/fourier/polar_tiles.h"
 #include "pipeline/compute/kernels/quantising.h"
 #include "pipeline/compute/kernels/storage_type.h"
-#include "pipeline/compute/kernels/view_binning.h"
 #include "pipeline/core/error.h"
 #include "pipeline/geometry/grid_slices.h"
 #include "pipeline/recon/direct/direct.h"
@@ -265,30 +264,16 @@ void VolumeReconstructor::run_helix(FilteredViews const& input, int first_slice,
 FilteredViews VolumeReconstructor::bin_views(FilteredViews const& input, int first_slice,
                                              int slices) {
   int const factor = plan_.spec.bin_factor;
-  FilteredViews binned = input;
-  binned.beam.sampling = binned_sampling(input.beam.sampling, factor, slices);
-  ViewLayout const layout = binned.layout();
+  Sampling const sampling = binned_sampling(input.beam.sampling, factor, slices);
   auto const box_row = std::lround((input.beam.world_to_pixel(0) * plan_.spec.grid).rows[1][3]);
-
-  with_storage_type(input.precision, [&]<class T>(T) {
-    BinViews<T> kernel{.layout = input.layout(),
-                       .binned_bytes = layout.bytes(),
-                       .binned_layout = layout,
-                       .binning = {static_cast<int>(box_row) + first_slice * factor,
-                                   std::min(factor, plan_.spec.grid.shape.slices), factor,
-                                   plan_.spec.options.tapered_bins}};
-    for (std::size_t first = 0; first < input.views.size(); first += kMaxPassViews) {
-      int const count =
-          static_cast<int>(std::min<std::size_t>(kMaxPassViews, input.views.size() - first));
-      kernel.binned = binned_views_.data() + first * layout.bytes();
-      for (int i = 0; i < count; ++i) {
-        WeightedView& view = binned.views[first + i];
-        kernel.views[i] = std::exchange(view.pixels, kernel.binned + i * layout.bytes());
-        view.weight_rad *= factor;  // These were filtered in the finer pixels.
-      }
-      queue_.map({count, layout.groups(), layout.columns}, kernel);
-    }
-  });
+  FilteredViews binned = halfturn::bin_views(
+      queue_, input,
+      {static_cast<int>(box_row) + first_slice * factor,
+       std::min(factor, plan_.spec.grid.shape.slices), factor, plan_.spec.options.tapered_bins},
+      layout_of(sampling, input.precision), binned_views_.data());
+  binned.beam.sampling = sampling;
+  // They were filtered in the finer pixels.
+  for (WeightedView& view : binned.views) view.weight_rad *= factor;
   return binned;
 }
 

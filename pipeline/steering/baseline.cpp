@@ -8,6 +8,7 @@
 
 #include "pipeline/geometry/arc_weights.h"
 #include "pipeline/geometry/orbit.h"
+#include "pipeline/recon/direct/direct.h"
 
 namespace halfturn {
 namespace {
@@ -126,13 +127,11 @@ void Baseline::store(MonitorQueues& queues, Snapshot const& snapshot, std::uint6
   span.views = views_of(snapshot);
   for (std::size_t shard = 0; shard < queues.size(); ++shard) {
     FilteredViews& views = span.views[shard];
-    std::size_t const bytes = views.layout().bytes();
-    halfturn::reserve(span.memory[shard], *queues[shard].backend, views.views.size() * bytes);
-    std::byte* copy = span.memory[shard].data();
-    for (WeightedView& view : views.views) {
-      queues[shard].queue->copy(copy, view.pixels, bytes);
-      view.pixels = std::exchange(copy, copy + bytes);
-    }
+    ViewLayout const layout = views.layout();
+    Buffer& memory = span.memory[shard];
+    halfturn::reserve(memory, *queues[shard].backend, views.views.size() * layout.bytes());
+    // To ask a card for each view's copy would take ten times as long as this one launch.
+    views = bin_views(*queues[shard].queue, views, {}, layout, memory.data());
   }
   queues.finish();
   span.provenance = snapshot.provenance;

@@ -81,17 +81,13 @@ struct ViewBinning {
                                                           int column) const {
     constexpr int kBeyond = 3 * kFactor / 2;
     std::array<float, kGroupRows> sums{};
-#ifdef __CUDA_ARCH__
-#pragma unroll
-#endif
+    HALFTURN_LOAD_AHEAD
     for (int part = 0; part < kFactor; ++part) {
       int const index = first_row / kGroupRows + group * kFactor + part;
       if (index < 0 || index >= layout.groups()) continue;
       auto const* const line =
           static_cast<RowGroup<T> const*>(view) + std::int64_t{index} * layout.columns;
-#ifdef __CUDA_ARCH__
-#pragma unroll
-#endif
+      HALFTURN_LOAD_AHEAD
       for (int c = -kBeyond; c < kFactor + kBeyond; ++c) {
         float const weight = cubic_weight((c + 0.5f) / kFactor - 0.5f) / (kFactor * kFactor);
         RowGroup<T> const values = line[clamped(column * kFactor + c, layout.columns)];

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "pipeline/compute/kernels/storage_type.h"
-#include "pipeline/compute/kernels/view_binning.h"
 #include "pipeline/core/error.h"
 #include "pipeline/geometry/orbit.h"
 
@@ -50,6 +49,22 @@ void backproject(Queue& queue, FilteredViews const& input, Grid const& grid,
                      input.beam.geometry.cone});
 }
 
+FilteredViews bin_views(Queue& queue, FilteredViews views, ViewBinning const& binning,
+                        ViewLayout const& layout, std::byte* to) {
+  with_storage_type(layout.precision, [&]<class T>(T) {
+    for (std::span rest(views.views); !rest.empty();) {
+      BinViews<T> kernel{{}, views.layout(), to, layout.bytes(), layout, binning};
+      int const count = std::min(kMaxPassViews, static_cast<int>(rest.size()));
+      for (int i = 0; i < count; ++i, to += layout.bytes()) {
+        kernel.views[i] = std::exchange(rest[i].pixels, to);
+      }
+      queue.map({count, layout.groups(), layout.columns}, kernel);
+      rest = rest.subspan(count);
+    }
+  });
+  return views;
+}
+
 std::size_t coarse_view_bytes(ViewLayout const& layout, int factor) {
   return coarse_layout(layout, factor).bytes();
 }
@@ -58,25 +73,13 @@ void backproject_coarse(Queue& queue, FilteredViews const& input, int factor, st
                         Grid const& grid, ReconOptions const& options, VoxelOutput const& output) {
   ViewLayout const layout = coarse_layout(input.layout(), factor);
   int const row_factor = std::min(factor, input.layout().rows);  // A fan beam has one row.
-  std::vector<PosedView> views = posed_views(input, options);
-  with_storage_type(input.precision, [&]<class T>(T) {
-    BinViews<T> kernel{.layout = input.layout(),
-                       .binned_bytes = layout.bytes(),
-                       .binned_layout = layout,
-                       .binning = {0, row_factor, factor, options.tapered_bins}};
-    for (std::size_t first = 0; first < views.size(); first += kMaxPassViews) {
-      int const count =
-          static_cast<int>(std::min<std::size_t>(kMaxPassViews, views.size() - first));
-      kernel.binned = scratch + first * layout.bytes();
-      for (int i = 0; i < count; ++i) {
-        PosedView& view = views[first + i];
-        kernel.views[i] = std::exchange(view.pixels, kernel.binned + i * layout.bytes());
-        coarsen(view.world_to_pixel, 0, factor);
-        coarsen(view.world_to_pixel, 1, row_factor);
-      }
-      queue.map({count, layout.groups(), layout.columns}, kernel);
-    }
-  });
+  std::vector<PosedView> views = posed_views(
+      bin_views(queue, input, {0, row_factor, factor, options.tapered_bins}, layout, scratch),
+      options);
+  for (PosedView& view : views) {
+    coarsen(view.world_to_pixel, 0, factor);
+    coarsen(view.world_to_pixel, 1, row_factor);
+  }
   queue.backproject({layout, views, grid, output, options.interpolation,
                      mask_radius(input.beam, options), input.beam.geometry.cone});
 }

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "pipeline/compute/backprojection.h"
+#include "pipeline/compute/kernels/view_binning.h"
 #include "pipeline/compute/queue.h"
 #include "pipeline/recon/filtered_views.h"
 #include "pipeline/recon/method.h"
@@ -17,7 +18,12 @@ std::vector<PosedView> posed_views(FilteredViews const& input, ReconOptions cons
 void backproject(Queue& queue, FilteredViews const& input, Grid const& grid,
                  ReconOptions const& options, VoxelOutput const& output);
 
-/// The same for a preview in a geometry that is not level: the views are first averaged over
+/// Enqueues copies of the views at `to`, one after another, binned into `layout`. The views that it
+/// returns are those copies, and are otherwise like the input's.
+FilteredViews bin_views(Queue& queue, FilteredViews views, ViewBinning const& binning,
+                        ViewLayout const& layout, std::byte* to);
+
+/// `backproject` for a preview in a geometry that is not level: the views are first averaged over
 /// blocks of `factor` squared into `scratch`, which has `coarse_view_bytes` for each.
 void backproject_coarse(Queue& queue, FilteredViews const& input, int factor, std::byte* scratch,
                         Grid const& grid, ReconOptions const& options, VoxelOutput const& output);

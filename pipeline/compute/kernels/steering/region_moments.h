@@ -74,6 +74,7 @@ struct ColumnMoments {
     auto const last = static_cast<int>(floorf(fminf(fminf(field_of_view.row + view, disc.row + own),
                                                     box.first.row + box.shape.rows - 1)));
     Moments moments;
+    HALFTURN_LOAD_AHEAD
     for (int row = first; row <= last; ++row) {
       Index3 const at{box.first.slice + i.slice, row, column};
       double const value = voxels[at];
