@@ -211,9 +211,7 @@ class Client(Publishing):
         end of `value_range` to the other, which by default is chosen from the volume.
         """
         source = {"snapshot": snapshot, "half_turn": half_turn}
-        spec = self._volume_spec(
-            box, binning, (dtype, value_range), algorithm, source
-        ) | solver_spec(solver)
+        spec = self._volume_spec(box, binning, dtype, value_range, algorithm, solver, source)
         daemon = self._connection.call("GetStatus").status.daemon
         local = LocalSocket.connect(getattr(daemon, "local_socket", None))
         call = self._connection.stream(
@@ -245,9 +243,7 @@ class Client(Publishing):
         `torch.from_dlpack`. Otherwise they are NumPy arrays, which come through shared memory
         where the daemon is on this machine, unless `share_memory` is false.
         """
-        spec = self._volume_spec(box, binning, (dtype, value_range), algorithm, {}) | solver_spec(
-            solver
-        )
+        spec = self._volume_spec(box, binning, dtype, value_range, algorithm, solver, {})
         request = {"volume": spec, "halves": halves}
         watch = VolumeWatch(self._connection, request, Choice(device, share_memory), (start, count))
         return self._adopt(watch)
@@ -409,9 +405,7 @@ class Client(Publishing):
         The job goes on if the wait is interrupted or the client goes away.
         """
         source = {"snapshot": snapshot, "half_turn": half_turn}
-        spec = self._volume_spec(
-            box, binning, (dtype, value_range), algorithm, source
-        ) | solver_spec(solver)
+        spec = self._volume_spec(box, binning, dtype, value_range, algorithm, solver, source)
         job = self._connection.call(
             "CreateJob", output=os.fspath(output), volume=spec, compression=compression, **source
         ).job
@@ -463,11 +457,11 @@ class Client(Publishing):
         """
         if count == 0:
             raise InvalidArgumentError("count must be at least 1, or None for no end")
-        spec = self._volume_spec(box, binning, (dtype, value_range), algorithm, {})
+        spec = self._volume_spec(box, binning, dtype, value_range, algorithm, solver, {})
         saving = self._connection.call(
             "StartSaving",
             output=os.fspath(output),
-            volume=spec | solver_spec(solver),
+            volume=spec,
             start=start,
             count=count,
             compression=compression,
@@ -665,11 +659,12 @@ class Client(Publishing):
         self,
         box: BoxLike | None,
         binning: int,
-        encoding: tuple[VolumeType | None, tuple[float, float] | None],
+        dtype: VolumeType | None,
+        ends: tuple[float, float] | None,
         algorithm: str | None,
+        solver: SolverOptions,
         source: Mapping[str, object],
     ) -> dict[str, object]:
-        dtype, ends = encoding
         if ends is not None and np.shape(ends) != (2,):
             raise InvalidArgumentError(f"value_range must be (low, high), not {ends!r}")
         return {
@@ -678,6 +673,7 @@ class Client(Publishing):
             "binning": binning,
             "data_type": dtype,
             "reconstruction_algorithm": algorithm,
+            **solver_spec(solver),
         }
 
     def _correlation_spec(self, options: CorrelationOptions) -> dict[str, object]:
