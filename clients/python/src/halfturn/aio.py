@@ -38,11 +38,6 @@ def _stream(
     return call
 
 
-class _Unwaiting(Client):
-    def _opened(self, stream: S) -> S:
-        return stream
-
-
 class AsyncClient:
     """Has the methods of `Client`. Those that give a `Stream` are not awaited.
 
@@ -53,7 +48,8 @@ class AsyncClient:
         self, address: str | None = None, *, wait: float = 0, **credentials: Unpack[Credentials]
     ) -> None:
         """`await` and `async with` find out whether the daemon is there."""
-        self._client = _Unwaiting(address, **credentials)
+        self._client = Client(address, **credentials)
+        self._client._opens_streams = False
         self._wait = wait
 
     @property

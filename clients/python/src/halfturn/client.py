@@ -30,7 +30,7 @@ from .settings import SettingDescription, Settings, SettingValue, coefficients, 
 from .status import HalfTurn, Labelling, Status
 from .steering import Event, MonitorOptions, MonitorStatus, Sample
 from .stream import Stream
-from .volume_watch import Choice, Device, VolumeWatch
+from .volume_watch import Device, VolumeReader, VolumeWatch
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Stream[Any])
@@ -57,6 +57,9 @@ def connect(
 
 class Client(Publishing):
     """One daemon. Any thread may use it, and it stays usable when the daemon restarts."""
+
+    _opens_streams = True
+    """So that what happens after a stream has been returned is in it."""
 
     def __init__(self, address: str | None = None, **credentials: Unpack[Credentials]) -> None:
         """Unlike `connect`, does not find out whether the daemon is there."""
@@ -245,8 +248,8 @@ class Client(Publishing):
         """
         spec = self._volume_spec(box, binning, dtype, value_range, algorithm, solver, {})
         request = {"volume": spec, "halves": halves}
-        watch = VolumeWatch(self._connection, request, Choice(device, share_memory), (start, count))
-        return self._adopt(watch)
+        reader = VolumeReader(self._connection, request, device, share_memory, start, count)
+        return self._adopt(VolumeWatch(reader))
 
     def half_turns(self) -> list[HalfTurn]:
         """Those that the history holds, oldest first."""
@@ -615,11 +618,7 @@ class Client(Publishing):
 
     def _adopt(self, stream: S) -> S:
         self._streams.add(stream._pump)
-        return self._opened(stream)
-
-    def _opened(self, stream: S) -> S:
-        """So that what happens after a stream has been returned is in it."""
-        return stream.__enter__()
+        return stream.__enter__() if self._opens_streams else stream
 
     def _update(
         self, values: Mapping[str, SettingValue], *, replace: bool = False, dry_run: bool = False

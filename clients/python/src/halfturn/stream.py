@@ -71,9 +71,6 @@ class _Pump(Generic[T]):
                 raise TimedOutError(f"nothing came within {timeout:g} s")
         scope.check()
 
-    def wait_for_item(self, timeout: float | None) -> None:
-        self.wait(lambda: self.items or self.ended, timeout)
-
     def take(self) -> T | None:
         """None where the mailbox is empty for now."""
         with self.changed:
@@ -119,14 +116,14 @@ class Stream(Generic[T]):
 
     def get(self, timeout: float | None = None) -> T:
         """The next item. Raises `TimedOutError` after `timeout` seconds, `EOFError` at the end."""
-        while (item := self._pump.take()) is None:
-            self._pump.wait_for_item(timeout)
+        while (item := self._take()) is None:
+            self._wait(timeout)
         return item
 
     async def aget(self, timeout: float | None = None) -> T:
         """As `get`."""
-        while (item := self._pump.take()) is None:
-            await in_thread(lambda: self._pump.wait_for_item(timeout))
+        while (item := self._take()) is None:
+            await in_thread(lambda: self._wait(timeout))
         return item
 
     def close(self) -> None:
@@ -170,3 +167,9 @@ class Stream(Generic[T]):
 
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
+
+    def _take(self) -> T | None:
+        return self._pump.take()
+
+    def _wait(self, timeout: float | None) -> None:
+        self._pump.wait(lambda: self._pump.items or self._pump.ended, timeout)

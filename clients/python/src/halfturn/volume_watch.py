@@ -4,12 +4,11 @@ import contextlib
 import threading
 from collections import deque
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from ._connection import Connection
 from ._convert import read
 from ._local_socket import LocalSocket
-from ._scope import in_thread
 from ._watching import Source, log, reconnecting
 from ._ways import Claim, Cuda, Parts, SharedMemory, Way
 from .errors import InvalidArgumentError
@@ -20,25 +19,25 @@ from .stream import Stream
 Device = Literal["cpu", "cuda"]
 
 
-class Choice(NamedTuple):
-    device: Device
-    share_memory: bool
-
-
-class _Reader:
+class VolumeReader:
     """Remembers which half-turn comes next, across lost connections."""
 
     def __init__(
         self,
         connection: Connection,
         request: Mapping[str, object],
-        choice: Choice,
-        span: tuple[int | None, int | None],
+        device: Device,
+        share_memory: bool,
+        start: int | None,
+        count: int | None,
     ) -> None:
+        if device not in ("cpu", "cuda"):
+            raise InvalidArgumentError(f"device must be cpu or cuda, not {device!r}")
         self._connection = connection
         self._request = request
-        self._choice = choice
-        self._next, self._left = span
+        self._on_card = device == "cuda"
+        self._share_memory = share_memory
+        self._next, self._left = start, count
         self._daemon: DaemonStatus | None = None
         self.way: Way | None = None
 
@@ -75,11 +74,10 @@ class _Reader:
                 yield item
 
     def _open_way(self, daemon: DaemonStatus) -> tuple[Way, bytes | None]:
-        on_card = self._choice.device == "cuda"
-        wanted = on_card or self._choice.share_memory
+        wanted = self._on_card or self._share_memory
         if local := LocalSocket.connect(daemon.local_socket if wanted else None):
-            return (Cuda if on_card else SharedMemory)(local), local.secret
-        if on_card:
+            return (Cuda if self._on_card else SharedMemory)(local), local.secret
+        if self._on_card:
             raise InvalidArgumentError(
                 f"device cuda needs a daemon on this machine, and the one at "
                 f"{self._connection.address} is on another, or in another network namespace: "
@@ -91,33 +89,15 @@ class _Reader:
 class VolumeWatch(Stream[Any]):
     """A `Stream` of `Array`s, or with device="cuda" of `CudaArray`s."""
 
-    def __init__(
-        self,
-        connection: Connection,
-        request: Mapping[str, object],
-        choice: Choice,
-        span: tuple[int | None, int | None],
-    ) -> None:
+    def __init__(self, reader: VolumeReader) -> None:
         """Made by clients."""
-        if choice.device not in ("cpu", "cuda"):
-            raise InvalidArgumentError(f"device must be cpu or cuda, not {choice.device!r}")
         self.missed: list[MissedHalfTurns] = []
         """The half-turns so far that have no volume. Each is also logged."""
-        self._reader = _Reader(connection, request, choice, span)
+        self._reader = reader
         self._told = 0
         self._ready: deque[Any] = deque()
         self._lock = threading.Lock()
-        super().__init__(reconnecting(self._reader.read), newest_only=False, backlog=1)
-
-    def get(self, timeout: float | None = None) -> Any:
-        while (volume := self._take()) is None:
-            self._prepare(timeout)
-        return volume
-
-    async def aget(self, timeout: float | None = None) -> Any:
-        while (volume := self._take()) is None:
-            await in_thread(lambda: self._prepare(timeout))
-        return volume
+        super().__init__(reconnecting(reader.read), newest_only=False, backlog=1)
 
     def close(self) -> None:
         super().close()
@@ -129,7 +109,7 @@ class VolumeWatch(Stream[Any]):
             return self._ready.popleft()
         return None
 
-    def _prepare(self, timeout: float | None) -> None:
+    def _wait(self, timeout: float | None) -> None:
         """What it has made waits in `_ready`, so that a wait which is cancelled loses nothing."""
         if (way := self._reader.way) and not self._pump.ended:
             way.require_room()
