@@ -29,10 +29,6 @@ def is_repeated(field: Field) -> bool:
     return bool(field.label == field.LABEL_REPEATED)
 
 
-def has_presence(field: Field) -> bool:
-    return not is_repeated(field) and bool(field.message_type or field.containing_oneof)
-
-
 def enum_names(field: Field) -> dict[int, str]:
     """JOB_STATE_RUNNING is "running". The unspecified value has no name."""
     prefix = re.sub(r"(?<=.)(?=[A-Z])", "_", field.enum_type.name).lower() + "_"
@@ -181,7 +177,8 @@ def _get(message: Message, field: Field, hint: Any, optional: bool) -> object:
     if is_repeated(field):
         element = (*typing.get_args(hint), Any)[0]
         return tuple(_element(field, item, element) for item in value)
-    if optional and has_presence(field) and not message.HasField(field.name):
+    has_presence = field.message_type or field.containing_oneof
+    if optional and has_presence and not message.HasField(field.name):
         return None
     return _element(field, value, hint)
 

@@ -6,7 +6,7 @@ import functools
 import gc
 import weakref
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -27,13 +27,14 @@ _STREAMS = 4
 _LEAST_PART_BYTES = 1 << 20
 
 
-class Way(Protocol):
+class Way:
     """Serves one call."""
 
     name: str
 
     def accept(self, response: Message) -> Claim:
         """Takes a volume from the daemon, on the stream's own thread."""
+        raise NotImplementedError
 
     def require_room(self) -> None:
         """Raises where no volume could come until the user has dropped one."""
@@ -42,7 +43,7 @@ class Way(Protocol):
         """Volumes that have been accepted stay good."""
 
 
-class Parts:
+class Parts(Way):
     """Fetches each volume on several connections at once."""
 
     name = "parts"
@@ -63,9 +64,6 @@ class Parts:
         for read in done:
             read.result()
         return [volume].pop
-
-    def require_room(self) -> None:
-        pass
 
     def close(self) -> None:
         for connection in self._connections:
@@ -105,7 +103,7 @@ class _Lease:
         }
 
 
-class _Ring:
+class _Ring(Way):
     """Keeps count of the daemon's blocks that the user holds."""
 
     def __init__(self, local: LocalSocket) -> None:
@@ -151,9 +149,6 @@ class SharedMemory(_Ring):
             return volume
 
         return claim
-
-    def require_room(self) -> None:
-        pass
 
 
 class Cuda(_Ring):

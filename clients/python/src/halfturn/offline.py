@@ -61,16 +61,8 @@ def reconstruct(
             )
     references, named = {"darks": darks, "flats": flats}, spelt_in_full(settings)
     if daemon is None and publisher is None:
-        options: dict[str, Any] = {"backend": backend, "memory_budget": memory_budget}
         return reconstruct_here(
-            views,
-            references,
-            degrees,
-            named,
-            heights=rows,
-            steps=steps,
-            progress=progress,
-            **options,
+            views, references, degrees, rows, named, steps, backend, memory_budget, progress
         )
 
     if degrees is None and (rows is not None or named.get("rise_per_turn")):

@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 import zmq
 import zmq.auth
@@ -29,14 +29,6 @@ class Credentials(TypedDict, total=False):
     client_cert: FilePath
     """For mutual TLS, as is `client_key`: PEM files."""
     client_key: FilePath
-
-
-class Tls(NamedTuple):
-    """The contents of PEM files."""
-
-    ca: bytes | None
-    key: bytes | None
-    cert: bytes | None
 
 
 def _read(path: FilePath) -> bytes:
@@ -63,7 +55,8 @@ def read_token(given: Credentials) -> str:
     return token
 
 
-def read_tls(given: Credentials) -> Tls | None:
+def read_tls(given: Credentials) -> tuple[bytes | None, ...] | None:
+    """The contents of the PEM files: the authority's, the key and the certificate."""
     if unknown := set(given) - set(Credentials.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     ca = given.get("tls_ca", os.environ.get("HALFTURN_TLS_CA", ""))
@@ -71,7 +64,7 @@ def read_tls(given: Credentials) -> Tls | None:
     key = given.get("client_key", os.environ.get("HALFTURN_CLIENT_KEY", ""))
     if bool(cert) != bool(key) or (cert and not ca):
         raise InvalidArgumentError("mutual TLS needs all of tls_ca, client_cert and client_key")
-    return Tls(None if ca == "system" else _pem(ca), _pem(key), _pem(cert)) if ca else None
+    return (None if ca == "system" else _pem(ca), _pem(key), _pem(cert)) if ca else None
 
 
 def _key_pair(path: FilePath) -> tuple[bytes, bytes | None]:

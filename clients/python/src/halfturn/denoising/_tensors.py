@@ -60,18 +60,16 @@ def as_halves(halves: Any) -> Halves:
 def _tensor(array: Any) -> Tensor:
     try:
         if isinstance(array, torch.Tensor):
-            tensor = array.detach()
-        elif hasattr(array, "__cuda_array_interface__"):
-            tensor = torch.from_dlpack(array)
-        else:
-            values = np.asarray(array)
-            if not values.dtype.isnative or min(values.strides, default=0) < 0:
-                values = values.astype(values.dtype.newbyteorder("="), order="C")
-            with warnings.catch_warnings(action="ignore"):  # That it may be read-only.
-                tensor = torch.from_numpy(values)
+            return array.detach()
+        if hasattr(array, "__cuda_array_interface__"):
+            return torch.from_dlpack(array)
+        values = np.asarray(array)
+        if not values.dtype.isnative or min(values.strides, default=0) < 0:
+            values = values.astype(values.dtype.newbyteorder("="), order="C")
+        with warnings.catch_warnings(action="ignore"):  # That it may be read-only.
+            return torch.from_numpy(values)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise InvalidArgumentError(f"halves cannot be used: {error}") from None
-    return tensor
 
 
 def result_like(halves: Any, volume: Tensor, report: DenoisingReport) -> Any:
