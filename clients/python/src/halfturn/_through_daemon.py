@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._progress import Progress, reporting
-from ._verdict import Question
+from ._verdict import ask_verdict, leaves_axis
 from .client import Client
 from .errors import HalfturnError, InvalidArgumentError, ResourceExhaustedError
 from .publisher import Publisher, as_frames, wire_type
@@ -27,7 +27,7 @@ def reconstruct_through(
     given: Mapping[str, ArrayLike | None],
     angles: NDArray[np.float64] | None,
     heights: NDArray[np.float64] | None,
-    settings: dict[str, SettingValue],
+    stated: Mapping[str, SettingValue],
     progress: Progress,
 ) -> Array:
     views = as_frames(projections, "projections")
@@ -36,13 +36,8 @@ def reconstruct_through(
         "flats": _references(given["flats"], "flats", views, 1),
     }
     degrees = 180 * np.arange(len(views)) / len(views) if angles is None else angles
-    settings = {"window_views": len(views), **settings}
-    question = Question.of(
-        settings,
-        has_references=any(frames is not None for frames in given.values()),
-        has_angles=angles is not None,
-    )
-    if question.axis:  # One search of the whole scan, in place of the daemon's own as it comes.
+    settings = {"window_views": len(views), **stated}
+    if leaves_axis(stated):  # One search of the whole scan, in place of the daemon's as it comes.
         first, end = (settings.get(name) for name in ("start_column", "end_column"))
         first = first if isinstance(first, int) else 0
         end = end if isinstance(end, int) and end > 0 else views.shape[2]
@@ -81,7 +76,10 @@ def reconstruct_through(
         publisher.end_scan()
         _await_frames(daemon, before, sent + scale * len(views))
         if scale == 1:
-            decided, true_scale = question.ask(daemon)
+            has_references = any(frames is not None for frames in given.values())
+            decided, true_scale = ask_verdict(
+                daemon, stated, has_references=has_references, has_angles=angles is not None
+            )
         if scale == true_scale:
             break
     if decided:
