@@ -1,17 +1,15 @@
 // Which series the timeline draws. Each choice has one unit, and so one axis.
 
-import { computed, signal } from "@preact/signals";
+import { computed } from "@preact/signals";
 import { milliseconds } from "./daemon";
-import { keep } from "./link";
+import { keptSignal } from "./link";
 import { monitorNames, seriesOf, valueNames } from "./steering";
 
 const STATISTICS = ["mean", "spread", "shift", "strain"] as const;
 /** Before a published value's name, which may be that of a statistic. */
 const VALUE = "value:";
 
-const chosen = signal<string>();
-
-keep("statistic", { write: () => chosen.value, read: (text) => (chosen.value = text) });
+export const chosenCurve = keptSignal("statistic", String);
 
 export const curveOptions = computed(() => [
   ...(valueNames.value ?? []).map((name) => VALUE + name),
@@ -20,12 +18,8 @@ export const curveOptions = computed(() => [
 
 /** Until one is chosen, and while that one is gone, the first. */
 export const curveChoice = computed(
-  () => curveOptions.value.find((one) => one === chosen.value) ?? curveOptions.value[0] ?? "",
+  () => curveOptions.value.find((one) => one === chosenCurve.value) ?? curveOptions.value[0] ?? "",
 );
-
-export function chooseCurve(option: string): void {
-  chosen.value = option;
-}
 
 export function curveText(option: string): string {
   return option.startsWith(VALUE) ? option.slice(VALUE.length) : `monitors' ${option}`;

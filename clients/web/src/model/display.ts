@@ -2,7 +2,7 @@
 
 import type { Provenance } from "@api/common";
 import { computed, signal } from "@preact/signals";
-import { keep, keptChoice, readNumbers, writeNumbers } from "./link";
+import { keep, keptChoice, keptSignal, readRange, writeRange } from "./link";
 import { parseNumber } from "./numbers";
 import { PALETTES, type Range, rangeOf, scaled, unitScale } from "./picture";
 
@@ -24,17 +24,8 @@ export const automaticRange = computed(() => {
   return held;
 });
 
-export const manualRange = signal<Range>();
+export const manualRange = keptSignal("contrast", readRange, writeRange);
 export const contrast = computed(() => manualRange.value ?? automaticRange.value);
-
-keep("contrast", {
-  write: () => manualRange.value && writeNumbers([manualRange.value.low, manualRange.value.high]),
-  read: (text) => {
-    const [low = 0, high = 1] = text ? readNumbers(text, 2) : [];
-    if (low >= high) throw new Error("an empty range");
-    manualRange.value = text ? { low, high } : undefined;
-  },
-});
 
 /** In the units of the picture that has this provenance. */
 export function contrastFor(provenance: Provenance | undefined): Range {

@@ -7,7 +7,7 @@ import { group } from "d3-array";
 import { call } from "../api/bridge";
 import { poll, steady } from "../api/tasks";
 import { PALETTE_NAMES } from "./display";
-import { keep, readNumbers, writeNumbers } from "./link";
+import { keep, readRange, writeRange } from "./link";
 import { parseNumber } from "./numbers";
 import { LABEL_PALETTES, type Palette, PALETTES, type Range } from "./picture";
 import { whyOld } from "./provenance";
@@ -37,16 +37,15 @@ export function changeLook(name: string, change: Partial<Look>): void {
 
 /** NAME/on|off/OPACITY/COLOURS/LOW,HIGH */
 function writeLook([name, { hidden, opacity, colours = "", range }]: [string, Look]): string {
-  const ends = range ? writeNumbers([range.low, range.high]) : "";
+  const ends = range ? writeRange(range) : "";
   return [name, hidden ? "off" : "on", opacity, colours, ends].join("/").replace(/\/+$/, "");
 }
 
 function readLook(text: string): [string, Look] {
   const [name = "", state, opacity = "", colours = "", ends] = text.split("/");
-  const [low = 0, high = 1] = ends ? readNumbers(ends, 2) : [];
-  if (low >= high || (state !== "on" && state !== "off")) throw new Error("not a layer's look");
+  if (state !== "on" && state !== "off") throw new Error("not a layer's look");
   const look = { hidden: state === "off", opacity: parseNumber(opacity, { least: 0, most: 1 }) };
-  return [name, { ...look, colours, range: ends ? { low, high } : undefined }];
+  return [name, { ...look, colours, range: ends ? readRange(ends) : undefined }];
 }
 
 keep("layers", {

@@ -2,6 +2,7 @@
 
 import { batch, computed, effect, type Signal, signal } from "@preact/signals";
 import { parseNumber } from "./numbers";
+import type { Range } from "./picture";
 
 /** Browsers limit how often a page may change its address. */
 const WRITE_MS = 350;
@@ -33,6 +34,20 @@ export function keep(name: string, part: Part): void {
   parts.value = [...parts.peek(), [name, part]];
 }
 
+/** Nothing is the default. `read` throws where it cannot read the text. */
+export function keptSignal<T>(
+  name: string,
+  read: (text: string) => T,
+  write: (value: T) => string = String,
+): Signal<T | undefined> {
+  const kept = signal<T>();
+  keep(name, {
+    write: () => (kept.value === undefined ? undefined : write(kept.value)),
+    read: (text) => (kept.value = text ? read(text) : undefined),
+  });
+  return kept;
+}
+
 /** The first option is the default. */
 export function keptChoice<T extends string>(name: string, options: readonly T[]): Signal<T> {
   const choice = signal(options[0] as T);
@@ -57,6 +72,16 @@ export function readNumbers(text: string, count: number): number[] {
   const numbers = text.split(",").map((one) => parseNumber(one));
   if (numbers.length !== count) throw new Error(`not ${count} numbers`);
   return numbers;
+}
+
+export function writeRange({ low, high }: Range): string {
+  return writeNumbers([low, high]);
+}
+
+export function readRange(text: string): Range {
+  const [low = 0, high = 1] = readNumbers(text, 2);
+  if (low >= high) throw new Error("an empty range");
+  return { low, high };
 }
 
 export const link = computed(() => {

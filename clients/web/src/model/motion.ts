@@ -2,7 +2,7 @@
 
 import type { Provenance } from "@api/common";
 import { DisplacementService } from "@api/displacement";
-import { computed, signal } from "@preact/signals";
+import { computed } from "@preact/signals";
 import { quantile, range } from "d3-array";
 import { MathUtils, Vector3 } from "three";
 import { joined } from "../api/arrays";
@@ -11,7 +11,7 @@ import { abortWhen, after, belonging, nextFrame, repeat, steady, until } from ".
 import type { Cut } from "./cut";
 import { epoch, live, run } from "./daemon";
 import type { Point, Shape } from "./geometry";
-import { keep, keptChoice } from "./link";
+import { keptChoice, keptSignal } from "./link";
 import { Moves } from "./moves";
 import { parseNumber } from "./numbers";
 import { PALETTES, SIGNED } from "./picture";
@@ -33,7 +33,15 @@ const GAINS = [1, 2, 5, 10, 20, 50];
 const [LEAST_CUBE, USUAL_CUBE] = [8, 24];
 
 /** Each run of the daemon numbers its half-turns anew. */
-const pinned = signal<{ halfTurn: number; run: number }>();
+const pinned = keptSignal(
+  "since",
+  (text) => {
+    const [, halfTurn, started] = /^(\d+),(\d+)$/.exec(text) ?? [];
+    if (!halfTurn) throw new Error("not a half-turn");
+    return { halfTurn: Number(halfTurn), run: Number(started) };
+  },
+  (one) => `${one.halfTurn},${one.run}`,
+);
 
 /** The half-turn that all are compared with. Nothing: each with the one before, or its baseline. */
 export const since = computed(() =>
@@ -44,23 +52,10 @@ export function compareWith(halfTurn: number | undefined): void {
   pinned.value = halfTurn === undefined ? undefined : { halfTurn, run: run.value };
 }
 
-keep("since", {
-  write: () => pinned.value && `${pinned.value.halfTurn},${pinned.value.run}`,
-  read: (text) => {
-    const [, halfTurn, started] = /^(\d+),(\d+)$/.exec(text ?? "") ?? [];
-    if (text && !halfTurn) throw new Error("not a half-turn");
-    pinned.value = text ? { halfTurn: Number(halfTurn), run: Number(started) } : undefined;
-  },
-});
-
 /** The edge of the cubes that are followed, in voxels. Nothing: by the volume's size. */
-export const chosenCube = signal<number>();
-
-keep("cube", {
-  write: () => chosenCube.value?.toString(),
-  read: (text) =>
-    (chosenCube.value = text ? parseNumber(text, { whole: true, least: LEAST_CUBE }) : undefined),
-});
+export const chosenCube = keptSignal("cube", (text) =>
+  parseNumber(text, { whole: true, least: LEAST_CUBE }),
+);
 
 /** Smaller cubes would be more than a page can draw, and larger ones do not fit. */
 export function cubeLimits({ slices, rows, columns }: Shape): { least: number; most: number } {

@@ -9,7 +9,7 @@ import { RpcError, stream } from "../api/bridge";
 import { after, nextFrame, repeat, steady, until } from "../api/tasks";
 import { dataVersion, epoch, ready, status } from "./daemon";
 import { volumeStyle } from "./display";
-import { keep, keptChoice } from "./link";
+import { keptChoice, keptSignal } from "./link";
 import { parseNumber } from "./numbers";
 import { type Picture, toPicture } from "./picture";
 import { grid, moment, playing, shownHalfTurn } from "./time";
@@ -99,12 +99,9 @@ export const frame: Preview<Picture> = preview(
 );
 
 /** Of the raw detector. Nothing: the middle one. */
-export const chosenRow = signal<number>();
-keep("sinogram", {
-  write: () => chosenRow.value?.toString(),
-  read: (text) =>
-    (chosenRow.value = text ? parseNumber(text, { whole: true, least: 0 }) : undefined),
-});
+export const chosenRow = keptSignal("sinogram", (text) =>
+  parseNumber(text, { whole: true, least: 0 }),
+);
 export const sinogramRow = computed(() => {
   const rows = detectorRows.value;
   return rows && Math.min(chosenRow.value ?? Math.floor(rows / 2), rows - 1);

@@ -6,7 +6,7 @@ import { least } from "d3-array";
 import { call } from "../api/bridge";
 import { belonging, repeat, steady, until } from "../api/tasks";
 import { gridOf, liveGrid, milliseconds, run, status } from "./daemon";
-import { keep } from "./link";
+import { keptSignal } from "./link";
 import { notice } from "./notice";
 
 export const SIDES = ["before", "after", "difference"] as const;
@@ -36,7 +36,16 @@ export function isHeld(number: number): boolean {
   return !!held.value && number >= held.value.first && number <= held.value.last;
 }
 
-const chosen = signal<Visit>();
+function readVisit(text: string): Visit {
+  const [, after, before, name, started] = /^(\d+),(-?\d+),(\w+),(\d+)$/.exec(text) ?? [];
+  const side = SIDES.find((one) => one === name);
+  if (!side) throw new Error("not a half-turn");
+  return { after: Number(after), before: Number(before), side, run: Number(started) };
+}
+
+const chosen = keptSignal("half-turn", readVisit, (one) =>
+  [one.after, one.before, one.side, one.run].join(),
+);
 /** Nothing while the pictures are live. */
 export const visit = computed(() => (chosen.value?.run === run.value ? chosen.value : undefined));
 
@@ -108,24 +117,6 @@ repeat(async (abort) => {
   await listHalfTurns(abort);
   const outdated = (): boolean => held.value !== range && !shownEntry.value;
   await until(() => outdated() || status.value?.settingsRevision !== revision, abort);
-});
-
-keep("half-turn", {
-  write: () => {
-    const { after, before, side, run: started } = chosen.value ?? {};
-    return side && [after, before, side, started].join();
-  },
-  read: (text) => {
-    const [, after, before, name, started] = /^(\d+),(-?\d+),(\w+),(\d+)$/.exec(text ?? "") ?? [];
-    const side = SIDES.find((one) => one === name);
-    if (text && !side) throw new Error("not a half-turn");
-    chosen.value = side && {
-      after: Number(after),
-      before: Number(before),
-      side,
-      run: Number(started),
-    };
-  },
 });
 
 effect(() => {

@@ -7,7 +7,7 @@ import { steady } from "../api/tasks";
 import { contrastFor, palette, volumeOpacity, volumeStyle } from "../model/display";
 import { marks } from "../model/events";
 import { sizeOf } from "../model/geometry";
-import { keep, readNumbers, writeNumbers } from "../model/link";
+import { keptSignal, readNumbers, writeNumbers } from "../model/link";
 import { volume } from "../model/previews";
 import type { Slice } from "../model/slice";
 import { selected, slices } from "../model/slices";
@@ -23,11 +23,7 @@ export const TOOLS = ["move", "rotate", "orbit"] as const;
 export const tool = signal<(typeof TOOLS)[number]>("move");
 
 /** Where the camera is and what it looks at, in radii of the volume. Nothing: at home. */
-const viewpoint = signal<number[]>();
-keep("camera", {
-  write: () => viewpoint.value && writeNumbers(viewpoint.value),
-  read: (text) => (viewpoint.value = text ? readNumbers(text, 6) : undefined),
-});
+const viewpoint = keptSignal("camera", (text) => readNumbers(text, 6), writeNumbers);
 
 const size = steady(() => (grid.value ? sizeOf(grid.value.shape) : new three.Vector3()));
 const radius = computed(() => size.value.length() / 2 || 1);

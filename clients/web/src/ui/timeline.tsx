@@ -4,7 +4,7 @@ import type { Event } from "@api/steering";
 import { range } from "d3-array";
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
-import { chooseCurve, curveChoice, curveOptions, curves, curveText } from "../model/curves";
+import { chosenCurve, curveChoice, curveOptions, curves, curveText } from "../model/curves";
 import { milliseconds, now } from "../model/daemon";
 import { chooseEvent, events, shownEvent } from "../model/events";
 import { keptChoice } from "../model/link";
@@ -172,7 +172,7 @@ export function Timeline(): JSX.Element {
             options={curveOptions.value}
             value={curveChoice.value}
             textOf={curveText}
-            onChange={chooseCurve}
+            onChange={(option) => (chosenCurve.value = option)}
           />
           <Select
             label="Span"
