@@ -6,7 +6,7 @@ import { keep, keptChoice, keptSignal, readRange, writeRange } from "./link";
 import { parseNumber } from "./numbers";
 import { PALETTES, type Range, rangeOf, scaled, unitScale } from "./picture";
 
-export const PALETTE_NAMES = Object.keys(PALETTES) as (keyof typeof PALETTES)[];
+const PALETTE_NAMES = Object.keys(PALETTES) as (keyof typeof PALETTES)[];
 export const paletteName = keptChoice("colours", PALETTE_NAMES);
 export const palette = computed(() => PALETTES[paletteName.value]);
 
@@ -32,8 +32,7 @@ export function contrastFor(provenance: Provenance | undefined): Range {
   return scaled(contrast.value, unitScale(provenance));
 }
 
-export const VOLUME_STYLES = ["edges", "density", "off"] as const;
-export const volumeStyle = keptChoice("volume", VOLUME_STYLES);
+export const volumeStyle = keptChoice("volume", ["edges", "density", "off"]);
 
 const USUAL_OPACITY = 0.5;
 /** From 0 to 1. */

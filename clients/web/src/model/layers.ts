@@ -6,7 +6,6 @@ import { computed, signal } from "@preact/signals";
 import { group } from "d3-array";
 import { call } from "../api/bridge";
 import { poll, steady } from "../api/tasks";
-import { PALETTE_NAMES } from "./display";
 import { keep, readRange, writeRange } from "./link";
 import { parseNumber } from "./numbers";
 import { LABEL_PALETTES, type Palette, PALETTES, type Range } from "./picture";
@@ -61,7 +60,7 @@ export function holdsLabels({ dataType }: Layer): boolean {
 export function coloursOf(layer: Layer): { options: string[]; chosen: string; palette: Palette } {
   const labels = holdsLabels(layer);
   const palettes: Record<string, Palette> = labels ? LABEL_PALETTES : PALETTES;
-  const options: string[] = labels ? Object.keys(LABEL_PALETTES) : PALETTE_NAMES;
+  const options = Object.keys(palettes);
   const usual = labels ? "distinct" : "viridis";
   const chosen = options.find((option) => option === lookOf(layer.name).colours) ?? usual;
   return { options, chosen, palette: palettes[chosen] ?? PALETTES.grey };

@@ -48,9 +48,15 @@ export function keptSignal<T>(
   return kept;
 }
 
+export type Choice<T> = Signal<T> & { options: readonly T[] };
+
 /** The first option is the default. */
-export function keptChoice<T extends string>(name: string, options: readonly T[]): Signal<T> {
-  const choice = signal(options[0] as T);
+export function choiceOf<T extends string>(options: readonly T[]): Choice<T> {
+  return Object.assign(signal(options[0] as T), { options });
+}
+
+export function keptChoice<T extends string>(name: string, options: readonly T[]): Choice<T> {
+  const choice = choiceOf(options);
   keep(name, {
     write: () => (choice.value === options[0] ? undefined : choice.value),
     read: (text = options[0]) => {

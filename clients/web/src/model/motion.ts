@@ -19,10 +19,8 @@ import { MAX_BINNING } from "./previews";
 import { whyOld } from "./provenance";
 import { grid, held, visit } from "./time";
 
-export const ARROW_STYLES = ["off", "arrows"] as const;
-export const STRAIN_KINDS = ["off", "volume", "axial", "shear"] as const;
-export const arrowStyle = keptChoice("moves", ARROW_STYLES);
-export const strainKind = keptChoice("strain", STRAIN_KINDS);
+export const arrowStyle = keptChoice("moves", ["off", "arrows"]);
+export const strainKind = keptChoice("strain", ["off", "volume", "axial", "shear"]);
 export const measuringMotion = computed(
   () => arrowStyle.value !== "off" || strainKind.value !== "off",
 );

@@ -86,8 +86,7 @@ export const volume: Preview<Received<VolumeHeader>> = {
 const encoding = { dataType: DataType.FLOAT32 };
 export const detectorRows = computed(() => status.value?.detector?.rows);
 
-export const FRAME_TYPES = ["projection", "flat", "dark"] as const;
-export const frameType = keptChoice("frame", FRAME_TYPES);
+export const frameType = keptChoice("frame", ["projection", "flat", "dark"]);
 export const frame: Preview<Picture> = preview(
   computed(() => (detectorRows.value ? frameType.value : undefined)),
   async (name, abort) => {

@@ -7,7 +7,7 @@ import { steady } from "../api/tasks";
 import { contrastFor, palette, volumeOpacity, volumeStyle } from "../model/display";
 import { marks } from "../model/events";
 import { sizeOf } from "../model/geometry";
-import { keptSignal, readNumbers, writeNumbers } from "../model/link";
+import { choiceOf, keptSignal, readNumbers, writeNumbers } from "../model/link";
 import { volume } from "../model/previews";
 import type { Slice } from "../model/slice";
 import { selected, slices } from "../model/slices";
@@ -18,9 +18,8 @@ import { slide, turn } from "./gestures";
 import { SliceMesh } from "./slice_mesh";
 import { VolumePass } from "./volume_pass";
 
-export const TOOLS = ["move", "rotate", "orbit"] as const;
 /** What a plain drag on a slice does. */
-export const tool = signal<(typeof TOOLS)[number]>("move");
+export const tool = choiceOf(["move", "rotate", "orbit"]);
 
 /** Where the camera is and what it looks at, in radii of the volume. Nothing: at home. */
 const viewpoint = keptSignal("camera", (text) => readNumbers(text, 6), writeNumbers);

@@ -6,10 +6,8 @@ import {
   contrast,
   manualRange,
   palette,
-  PALETTE_NAMES,
   paletteName,
   samples,
-  VOLUME_STYLES,
   volumeOpacity,
   volumeStyle,
 } from "../model/display";
@@ -22,7 +20,7 @@ import { ColourBar } from "./colour_bar";
 import { drag } from "./drag";
 import { Field } from "./field";
 import { figure } from "./format";
-import { Opacity, Section, Segments, Select, Trouble } from "./widgets";
+import { bound, Opacity, Section, Segments, Select, Trouble } from "./widgets";
 
 const BINS = 96;
 
@@ -113,21 +111,11 @@ export function DisplaySection(): JSX.Element {
       <Ends />
       <label class="row">
         <span>Colours</span>
-        <Select
-          label="Colours"
-          options={PALETTE_NAMES}
-          value={paletteName.value}
-          onChange={(name) => (paletteName.value = name)}
-        />
+        <Select label="Colours" {...bound(paletteName)} />
       </label>
       <div class="row">
         <span>Volume</span>
-        <Segments
-          label="Volume"
-          options={VOLUME_STYLES}
-          value={volumeStyle.value}
-          onChange={(style) => (volumeStyle.value = style)}
-        />
+        <Segments label="Volume" {...bound(volumeStyle)} />
       </div>
       {volumeStyle.value !== "off" && (
         <Opacity value={volumeOpacity.value} onInput={(value) => (volumeOpacity.value = value)} />

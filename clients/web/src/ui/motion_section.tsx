@@ -1,6 +1,5 @@
 import type { JSX } from "preact";
 import {
-  ARROW_STYLES,
   arrowScale,
   arrowStyle,
   chosenCube,
@@ -12,7 +11,6 @@ import {
   motionAbsence,
   motionProblem,
   since,
-  STRAIN_KINDS,
   strainKind,
   strainMap,
 } from "../model/motion";
@@ -21,7 +19,7 @@ import { grid, held, voxelSize } from "../model/time";
 import { ColourBar } from "./colour_bar";
 import { Field } from "./field";
 import { length, percent } from "./format";
-import { Section, Segments, Trouble } from "./widgets";
+import { bound, Section, Segments, Trouble } from "./widgets";
 
 function commitSince(text: string): void {
   const limits = { least: held.value?.first ?? 0, most: held.value?.last };
@@ -74,12 +72,7 @@ export function MotionSection(): JSX.Element {
     <Section title="Motion" actions={state}>
       <div class="row">
         <span>Moves</span>
-        <Segments
-          label="Moves"
-          options={ARROW_STYLES}
-          value={arrowStyle.value}
-          onChange={(style) => (arrowStyle.value = style)}
-        />
+        <Segments label="Moves" {...bound(arrowStyle)} />
       </div>
       {scale && (
         <p class="note legend">
@@ -89,12 +82,7 @@ export function MotionSection(): JSX.Element {
       )}
       <div class="row">
         <span>Strain</span>
-        <Segments
-          label="Strain"
-          options={STRAIN_KINDS}
-          value={strainKind.value}
-          onChange={(kind) => (strainKind.value = kind)}
-        />
+        <Segments label="Strain" {...bound(strainKind)} />
       </div>
       {map && (
         <div class="row ends" role="img" aria-label="Colours of strain">

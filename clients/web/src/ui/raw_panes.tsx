@@ -9,7 +9,6 @@ import {
   chosenRow,
   detectorRows,
   frame,
-  FRAME_TYPES,
   frameType,
   type Preview,
   sinogram,
@@ -18,7 +17,7 @@ import {
 import { visit } from "../model/time";
 import { Field } from "./field";
 import { FlatView, pixelReadout } from "./flat_view";
-import { Placeholder, Select } from "./widgets";
+import { bound, Placeholder, Select } from "./widgets";
 
 interface Props {
   title: string;
@@ -63,12 +62,7 @@ function RawPane({ title, preview, rowName, stretch, children }: Props): JSX.Ele
 export function FramePane(): JSX.Element {
   return (
     <RawPane title="Frame" preview={frame} rowName="row">
-      <Select
-        label="Type of frame"
-        options={FRAME_TYPES}
-        value={frameType.value}
-        onChange={(name) => (frameType.value = name)}
-      />
+      <Select label="Type of frame" {...bound(frameType)} />
     </RawPane>
   );
 }

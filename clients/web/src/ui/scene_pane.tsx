@@ -5,8 +5,8 @@ import { waitingFor } from "../model/daemon";
 import { volumeStyle } from "../model/display";
 import { addSlice, MAX_SLICES, slices } from "../model/slices";
 import { grid } from "../model/time";
-import { Scene, tool, TOOLS } from "../scene/scene";
-import { IconButton, Placeholder, Segments } from "./widgets";
+import { Scene, tool } from "../scene/scene";
+import { bound, IconButton, Placeholder, Segments } from "./widgets";
 
 const HINTS = {
   move: "Drag a slice to move it · Shift-drag to rotate it · Drag beside it to orbit",
@@ -34,12 +34,7 @@ export function ScenePane(): JSX.Element {
         <h2>3D</h2>
         <span class="place">{size && `${size.slices} × ${size.rows} × ${size.columns}`}</span>
         <span class="tools">
-          <Segments
-            label="Drag"
-            options={TOOLS}
-            value={tool.value}
-            onChange={(chosen) => (tool.value = chosen)}
-          />
+          <Segments label="Drag" {...bound(tool)} />
           <div class="segments">
             {(["X", "Y", "Z"] as const).map((axis) => (
               <button

@@ -8,21 +8,15 @@ import { MonitorsSection } from "./monitors_section";
 import { MotionSection } from "./motion_section";
 import { QualitySection } from "./quality";
 import { SettingsSection } from "./settings_section";
-import { Segments } from "./widgets";
+import { bound, Segments } from "./widgets";
 
-const TABS = ["view", "layers", "settings", "files"] as const;
-const tab = keptChoice("tab", TABS);
+const tab = keptChoice("tab", ["view", "layers", "settings", "files"]);
 
 /** A tab that is not shown keeps what was typed in it. */
 export function Sidebar(): JSX.Element {
   return (
     <aside>
-      <Segments
-        label="Tabs"
-        options={TABS}
-        value={tab.value}
-        onChange={(chosen) => (tab.value = chosen)}
-      />
+      <Segments label="Tabs" {...bound(tab)} />
       <div class="tab" hidden={tab.value !== "view"}>
         <DisplaySection />
         <AxisSection />

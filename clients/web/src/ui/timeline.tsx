@@ -15,7 +15,7 @@ import { drag } from "./drag";
 import { Refusal, useAttempts } from "./field";
 import { clock } from "./format";
 import { onKeys } from "./input";
-import { Placeholder, Select, useSize } from "./widgets";
+import { bound, Placeholder, Select, useSize } from "./widgets";
 
 const SPAN_SECONDS = { "1 min": 60, "5 min": 300, "30 min": 1800, "4 h": 14400, "24 h": 86400 };
 const SPANS = Object.keys(SPAN_SECONDS) as (keyof typeof SPAN_SECONDS)[];
@@ -174,12 +174,7 @@ export function Timeline(): JSX.Element {
             textOf={curveText}
             onChange={(option) => (chosenCurve.value = option)}
           />
-          <Select
-            label="Span"
-            options={SPANS}
-            value={spanName.value}
-            onChange={(chosen) => (spanName.value = chosen)}
-          />
+          <Select label="Span" {...bound(spanName)} />
         </span>
       </header>
       <Chart />

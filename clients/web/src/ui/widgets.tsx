@@ -3,6 +3,7 @@
 import { type ReadonlySignal, useSignal } from "@preact/signals";
 import type { ComponentChildren, JSX, RefObject } from "preact";
 import { useEffect } from "preact/hooks";
+import type { Choice } from "../model/link";
 import { sentence } from "./format";
 
 const ICONS = {
@@ -54,6 +55,13 @@ interface ChoiceProps<T extends string> {
   options: readonly T[];
   value: T | undefined;
   onChange: (value: T) => void;
+}
+
+/** What a `Segments` or a `Select` needs to show a choice, and to change it. */
+export function bound<T extends string>(
+  choice: Choice<T>,
+): Omit<ChoiceProps<T>, "label"> & { value: T } {
+  return { options: choice.options, value: choice.value, onChange: (to) => (choice.value = to) };
 }
 
 export function Segments<T extends string>(
