@@ -113,8 +113,7 @@ function Arrows({ all, lens }: { all: Arrow[]; lens: Lens }): JSX.Element {
 
 export function FlatView(props: Props): JSX.Element {
   const { bounds, layers, state, onSketch, stretch = false } = props;
-  const canvas = useRef<HTMLCanvasElement>(null);
-  const size = useSize(canvas).value;
+  const [canvas, size] = useSize<HTMLCanvasElement>();
   const own = { zoom: useSignal(FITTED), cursor: useSignal<Point>() };
   const { zoom, cursor } = state ?? own;
   const keyed = useSignal(false);

@@ -2,7 +2,6 @@
 
 import { ticks } from "d3-array";
 import type { JSX } from "preact";
-import { useRef } from "preact/hooks";
 import { notice } from "../model/notice";
 import { profile, profileProblem, removeRuler, ruler } from "../model/ruler";
 import { download, placeName } from "../model/saving";
@@ -26,8 +25,7 @@ function saveProfile(): void {
 }
 
 export function ProfilePane(): JSX.Element {
-  const frame = useRef<HTMLDivElement>(null);
-  const size = useSize(frame).value;
+  const [frame, size] = useSize<HTMLDivElement>();
   useEscape(true, removeRuler);
   const { points = [], units = "" } = profile.value ?? {};
   const unit = voxelSize.value || 1;

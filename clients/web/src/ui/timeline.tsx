@@ -3,7 +3,6 @@
 import type { Event } from "@api/steering";
 import { range } from "d3-array";
 import type { JSX } from "preact";
-import { useRef } from "preact/hooks";
 import { chosenCurve, curveChoice, curveOptions, curves, curveText } from "../model/curves";
 import { milliseconds, now } from "../model/daemon";
 import { chooseEvent, events, shownEvent } from "../model/events";
@@ -104,8 +103,7 @@ function Curve({ name, points, plot }: CurveProps): JSX.Element {
 }
 
 function Chart(): JSX.Element {
-  const frame = useRef<HTMLDivElement>(null);
-  const size = useSize(frame).value;
+  const [frame, size] = useSize<HTMLDivElement>();
   const { problem, attempt } = useAttempts();
   const span = 1000 * SPAN_SECONDS[spanName.value];
   const start = now.value - span;

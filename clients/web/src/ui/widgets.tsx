@@ -1,8 +1,8 @@
 // Small controls. All text goes into the page as text, whoever typed it.
 
-import { type ReadonlySignal, useSignal } from "@preact/signals";
+import { useSignal } from "@preact/signals";
 import type { ComponentChildren, JSX, RefObject } from "preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import type { Choice } from "../model/link";
 import { sentence } from "./format";
 
@@ -170,8 +170,9 @@ export interface Size {
   height: number;
 }
 
-/** In CSS pixels, and 0 while the element is hidden. */
-export function useSize(element: RefObject<Element>): ReadonlySignal<Size> {
+/** A reference for an element, and its size in CSS pixels, which is 0 while it is hidden. */
+export function useSize<T extends Element>(): [RefObject<T>, Size] {
+  const element = useRef<T>(null);
   const size = useSignal({ width: 0, height: 0 });
   useEffect(() => {
     const observer = new ResizeObserver(([entry]) => {
@@ -180,5 +181,5 @@ export function useSize(element: RefObject<Element>): ReadonlySignal<Size> {
     if (element.current) observer.observe(element.current);
     return () => observer.disconnect();
   }, [element, size]);
-  return size;
+  return [element, size.value];
 }
