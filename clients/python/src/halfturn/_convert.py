@@ -36,7 +36,7 @@ def enum_names(field: Field) -> dict[int, str]:
     return {v.number: v.name.lower().removeprefix(prefix) for v in values if v.number != 0}
 
 
-def fill(message: Message, values: Mapping[str, object], path: str = "") -> Message:
+def fill(message: Message, values: Mapping[str, object], path: str = "") -> None:
     """Sets the fields that are not None. Records and mappings become messages."""
     fields = message.DESCRIPTOR.fields_by_name
     for name, value in values.items():
@@ -46,7 +46,6 @@ def fill(message: Message, values: Mapping[str, object], path: str = "") -> Mess
             raise InvalidArgumentError(f"the daemon knows no {path}{name}: {hint}")
         if value is not None:
             _set(message, fields[name], value, path + name)
-    return message
 
 
 def _set(message: Message, field: Field, value: object, path: str) -> None:

@@ -308,13 +308,7 @@ class Client(Publishing):
 
         They are `step` (0.5) raw columns apart, and are all made from the same views.
         """
-        spec = slice_spec(None, z, None, None, None)
-        call = self._connection.stream(
-            "SweepAxis", slice=spec, center=center, width=width, step=step, snapshot=snapshot
-        )
-        return {
-            image.provenance.rotation_axis: image for image in arrays(call) if image is not None
-        }
+        return self._sweep(z, center=center, width=width, step=step, snapshot=snapshot)
 
     def sweep_lamino_angle(
         self,
@@ -326,26 +320,9 @@ class Client(Publishing):
         snapshot: str | None = None,
     ) -> dict[float, Array]:
         """As `sweep_axis`, by laminography angle: `width` (5) and `step` (0.25) are degrees."""
-        call = self._connection.stream(
-            "SweepAxis",
-            slice=slice_spec(None, z, None, None, None),
-            center=center,
-            width=width,
-            step=step,
-            snapshot=snapshot,
-            lamino_angle=True,
+        return self._sweep(
+            z, center=center, width=width, step=step, snapshot=snapshot, lamino_angle=True
         )
-        angles: list[float] = []
-
-        def noting_angles() -> Generator[Message, None, None]:
-            with contextlib.closing(call):
-                for response in call:
-                    if response.HasField("header"):
-                        angles.append(response.lamino_angle)
-                    yield response
-
-        images = [image for image in arrays(noting_angles()) if image is not None]
-        return dict(zip(angles, images, strict=True))
 
     # Labels, for frames that carry none
 
@@ -619,6 +596,22 @@ class Client(Publishing):
     def _adopt(self, stream: S) -> S:
         self._streams.add(stream._pump)
         return stream.__enter__() if self._opens_streams else stream
+
+    def _sweep(self, z: int | None, **request: object) -> dict[float, Array]:
+        spec = slice_spec(None, z, None, None, None)
+        call = self._connection.stream("SweepAxis", slice=spec, **request)
+        trials: list[float] = []
+
+        def noting_trials() -> Generator[Message, None, None]:
+            with contextlib.closing(call):
+                for response in call:
+                    if response.HasField("header"):
+                        axis = response.header.provenance.rotation_axis
+                        trials.append(response.lamino_angle if "lamino_angle" in request else axis)
+                    yield response
+
+        images = [image for image in arrays(noting_trials()) if image is not None]
+        return dict(zip(trials, images, strict=True))
 
     def _update(
         self, values: Mapping[str, SettingValue], *, replace: bool = False, dry_run: bool = False
