@@ -35,36 +35,31 @@ Status survivable(std::function<void()> const& body) {
   }
 }
 
-/// What the four services share.
-struct Hub {
-  Status wish(ServerContext const* call, std::function<void(RecastxWishes&)> const& change) {
-    return survivable([&] { viewers.edit(call->peer(), change); });
-  }
-
-  /// The GUI cannot read settings, and sends its own defaults at each start. So unless it has been
-  /// given control, they are only acknowledged.
-  Status set(ServerContext const* call, std::function<void(Settings&)> const& change) const {
-    return survivable([&] {
-      if (!control) return;
-      std::uint64_t const before = engine.settings()->number;
-      if (std::uint64_t const after = engine.update_settings(change)->number; after != before) {
-        log(Severity::kInfo,
-            fmt::format("RECASTX at {}: settings revision {}", call->peer(), after));
-      }
-    });
-  }
-
-  Engine& engine;
-  bool control;
-  RecastxViewers viewers{engine};
-};
-
-class Control final : public rpc::Control::Service {
+/// It has a listener of its own, since the GUI knows neither tokens nor TLS.
+class RecastxServer final : public Feature,
+                            public rpc::Control::Service,
+                            public rpc::Imageproc::Service,
+                            public rpc::ProjectionTransfer::Service,
+                            public rpc::Reconstruction::Service {
  public:
-  explicit Control(Hub& hub) : hub_(hub) {}
+  RecastxServer(Engine& engine, Address const& address, bool control)
+      : engine_(engine), control_(control), viewers_(engine) {
+    try {
+      server_.emplace(
+          address, std::vector<grpc::Service*>{static_cast<rpc::Control::Service*>(this),
+                                               static_cast<rpc::Imageproc::Service*>(this),
+                                               static_cast<rpc::ProjectionTransfer::Service*>(this),
+                                               static_cast<rpc::Reconstruction::Service*>(this)});
+    } catch (Error const&) {
+      fail(ErrorCode::kUnavailable,
+           "cannot listen for RECASTX on {}: the port is in use, or is not this machine's to take",
+           address.text());
+    }
+    log(Severity::kInfo, "serving RECASTX's GUI on " + server_->address().text());
+  }
 
   Status GetServerState(ServerContext* call, Empty const*, rpc::ServerState* reply) override {
-    return hub_.wish(call, [&](RecastxWishes const& wishes) {
+    return wish(call, [&](RecastxWishes const& wishes) {
       reply->set_state(rpc::ServerState::READY);
       if (wishes.acquiring) reply->set_state(rpc::ServerState::ACQUIRING);
       if (wishes.processing) reply->set_state(rpc::ServerState::PROCESSING);
@@ -74,39 +69,30 @@ class Control final : public rpc::Control::Service {
   // These four gate what this GUI is sent. The daemon itself never pauses.
 
   Status StartAcquiring(ServerContext* call, Empty const*, Empty*) override {
-    return hub_.wish(call, [](RecastxWishes& wishes) { wishes.acquiring = true; });
+    return wish(call, [](RecastxWishes& wishes) { wishes.acquiring = true; });
   }
 
   Status StopAcquiring(ServerContext* call, Empty const*, Empty*) override {
-    return hub_.wish(call, [](RecastxWishes& wishes) { wishes.acquiring = false; });
+    return wish(call, [](RecastxWishes& wishes) { wishes.acquiring = false; });
   }
 
   Status StartProcessing(ServerContext* call, Empty const*, Empty*) override {
-    return hub_.wish(call, [](RecastxWishes& wishes) { wishes.processing = true; });
+    return wish(call, [](RecastxWishes& wishes) { wishes.processing = true; });
   }
 
   Status StopProcessing(ServerContext* call, Empty const*, Empty*) override {
-    return hub_.wish(call,
-                     [](RecastxWishes& wishes) { wishes.processing = wishes.acquiring = false; });
+    return wish(call, [](RecastxWishes& wishes) { wishes.processing = wishes.acquiring = false; });
   }
 
   Status SetScanMode(ServerContext* call, rpc::ScanMode const* mode, Empty*) override {
-    return hub_.set(call, [&](Settings& settings) {
+    return set(call, [&](Settings& settings) {
       settings.window_mode = mode->mode() == rpc::ScanMode::CONTINUOUS ? WindowMode::kContinuous
                                                                        : WindowMode::kDiscrete;
     });
   }
 
- private:
-  Hub& hub_;
-};
-
-class Imageproc final : public rpc::Imageproc::Service {
- public:
-  explicit Imageproc(Hub& hub) : hub_(hub) {}
-
   Status SetDownsampling(ServerContext* call, rpc::DownsamplingParams const* by, Empty*) override {
-    return hub_.set(call, [&](Settings& settings) {
+    return set(call, [&](Settings& settings) {
       if (by->col() != by->row() || !std::has_single_bit(by->col())) {
         fail(ErrorCode::kInvalidArgument,
              "rows and columns are binned alike, by a power of two, not by {} and {}", by->row(),
@@ -117,13 +103,13 @@ class Imageproc final : public rpc::Imageproc::Service {
   }
 
   Status SetCorrection(ServerContext* call, rpc::CorrectionParams const* asked, Empty*) override {
-    return hub_.set(call, [&](Settings& settings) {
+    return set(call, [&](Settings& settings) {
       settings.minus_log = asked->minus_log();
       settings.axis_mode = AxisMode::kManual;
       settings.rotation_axis.reset();
       if (asked->offset() == 0) return;
-      auto const format = hub_.engine.status().format;
-      double const columns = format ? format->columns : hub_.viewers.wishes(call->peer()).columns;
+      auto const format = engine_.status().format;
+      double const columns = format ? format->columns : viewers_.wishes(call->peer()).columns;
       if (columns == 0) {
         fail(ErrorCode::kInvalidArgument, "an offset needs the column count, or a first frame");
       }
@@ -133,28 +119,20 @@ class Imageproc final : public rpc::Imageproc::Service {
   }
 
   Status SetRampFilter(ServerContext* call, rpc::RampFilterParams const* filter, Empty*) override {
-    return hub_.set(call, [&](Settings& settings) {
+    return set(call, [&](Settings& settings) {
       set_setting(settings, "fbp-filter", filter->name() == "ramlak" ? "ramp" : filter->name());
     });
   }
 
- private:
-  Hub& hub_;
-};
-
-class ProjectionTransfer final : public rpc::ProjectionTransfer::Service {
- public:
-  explicit ProjectionTransfer(Hub& hub) : hub_(hub) {}
-
   Status SetProjectionGeometry(ServerContext* call, rpc::ProjectionGeometry const* geometry,
                                Empty*) override {
     std::uint32_t const angles = geometry->angle_count();
-    hub_.wish(call, [&](RecastxWishes& wishes) {
+    wish(call, [&](RecastxWishes& wishes) {
       if (angles > 0) wishes.angle_count = angles;
       if (geometry->col_count() > 0) wishes.columns = geometry->col_count();
     });
     // Its beam's shape is of no use, since it always gives 1 for the distances.
-    return hub_.set(call, [&](Settings& settings) {
+    return set(call, [&](Settings& settings) {
       if (angles > 0)
         settings.angle_step_deg = (geometry->angle_range() == 1 ? 360.0 : 180.0) / angles;
     });
@@ -168,11 +146,11 @@ class ProjectionTransfer final : public rpc::ProjectionTransfer::Service {
   Status GetProjectionData(ServerContext* call, Empty const*,
                            grpc::ServerWriter<rpc::ProjectionData>* writer) override {
     return survivable([&] {
-      auto const image = hub_.viewers.next_projection(call->peer());
+      auto const image = viewers_.next_projection(call->peer());
       std::size_t const pixels = image ? image->bytes() / size_of(image->dtype) : 0;
       if (pixels == 0 || pixels > kMaxPreviewPixels) return;
       std::uint64_t const number = image->provenance.last_frame;
-      std::uint32_t const angles = hub_.viewers.wishes(call->peer()).angle_count;
+      std::uint32_t const angles = viewers_.wishes(call->peer()).angle_count;
       rpc::ProjectionData data;
       data.set_id(static_cast<std::uint32_t>(angles > 0 ? number % angles : number));
       data.set_row_count(image->rows);
@@ -184,21 +162,13 @@ class ProjectionTransfer final : public rpc::ProjectionTransfer::Service {
     });
   }
 
- private:
-  Hub& hub_;
-};
-
-class Reconstruction final : public rpc::Reconstruction::Service {
- public:
-  explicit Reconstruction(Hub& hub) : hub_(hub) {}
-
   Status SetReconGeometry(ServerContext* call, rpc::ReconGeometry const* sizes, Empty*) override {
     auto const first = [](auto const& values, int usual, int most) {
       return values.empty() || values[0] == 0
                  ? usual
                  : static_cast<int>(std::min<std::uint32_t>(values[0], most));
     };
-    return hub_.wish(call, [&](RecastxWishes& wishes) {
+    return wish(call, [&](RecastxWishes& wishes) {
       wishes.scene.slice_size = first(sizes->slice_size(), 0, kMaxViewerSliceSize);
       wishes.volume_size =
           first(sizes->volume_size(), kUsualViewerVolumeSize, kMaxViewerVolumeSize);
@@ -206,7 +176,7 @@ class Reconstruction final : public rpc::Reconstruction::Service {
   }
 
   Status SetSlice(ServerContext* call, rpc::Slice const* slice, Empty*) override {
-    return hub_.wish(call, [&](RecastxWishes& wishes) {
+    return wish(call, [&](RecastxWishes& wishes) {
       auto const& numbers = slice->orientation();
       wishes.scene.slices[static_cast<int>(slice->timestamp() % 3)] = {
           read_orientation(std::vector(numbers.begin(), numbers.end())), slice->timestamp()};
@@ -214,13 +184,13 @@ class Reconstruction final : public rpc::Reconstruction::Service {
   }
 
   Status SetVolume(ServerContext* call, rpc::Volume const* volume, Empty*) override {
-    return hub_.wish(call, [&](RecastxWishes& wishes) { wishes.volume = volume->required(); });
+    return wish(call, [&](RecastxWishes& wishes) { wishes.volume = volume->required(); });
   }
 
   Status GetReconData(ServerContext* call, Empty const*,
                       grpc::ServerWriter<rpc::ReconData>* writer) override {
     return survivable([&] {
-      auto const [request, news] = hub_.viewers.next_update(call->peer());
+      auto const [request, news] = viewers_.next_update(call->peer());
       for (auto const& [id, picture] : news.slices) {
         rpc::ReconData data;
         fill(picture, 0, *data.mutable_slice());
@@ -238,6 +208,23 @@ class Reconstruction final : public rpc::Reconstruction::Service {
   }
 
  private:
+  Status wish(ServerContext const* call, std::function<void(RecastxWishes&)> const& change) {
+    return survivable([&] { viewers_.edit(call->peer(), change); });
+  }
+
+  /// The GUI cannot read settings, and sends its own defaults at each start. So unless it has been
+  /// given control, they are only acknowledged.
+  Status set(ServerContext const* call, std::function<void(Settings&)> const& change) const {
+    return survivable([&] {
+      if (!control_) return;
+      std::uint64_t const before = engine_.settings()->number;
+      if (std::uint64_t const after = engine_.update_settings(change)->number; after != before) {
+        log(Severity::kInfo,
+            fmt::format("RECASTX at {}: settings revision {}", call->peer(), after));
+      }
+    });
+  }
+
   /// Puts one plane in a message, and returns the index of its first value.
   template <class Message>
   static std::uint32_t fill(Picture const& picture, int plane, Message& message) {
@@ -249,31 +236,10 @@ class Reconstruction final : public rpc::Reconstruction::Service {
     return plane * values;
   }
 
-  Hub& hub_;
-};
-
-/// It has a listener of its own, since the GUI knows neither tokens nor TLS.
-class RecastxServer final : public Feature {
- public:
-  RecastxServer(Engine& engine, Address const& address, bool control) : hub_{engine, control} {
-    try {
-      server_.emplace(address, std::vector<grpc::Service*>{&control_, &imageproc_, &transfer_,
-                                                           &reconstruction_});
-    } catch (Error const&) {
-      fail(ErrorCode::kUnavailable,
-           "cannot listen for RECASTX on {}: the port is in use, or is not this machine's to take",
-           address.text());
-    }
-    log(Severity::kInfo, "serving RECASTX's GUI on " + server_->address().text());
-  }
-
- private:
-  Hub hub_;
-  Control control_{hub_};
-  Imageproc imageproc_{hub_};
-  ProjectionTransfer transfer_{hub_};
-  Reconstruction reconstruction_{hub_};
-  std::optional<RpcServer> server_;
+  Engine& engine_;
+  bool control_;
+  RecastxViewers viewers_;
+  std::optional<RpcServer> server_;  ///< Last: its calls use the rest.
 };
 
 }  // namespace
