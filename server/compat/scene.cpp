@@ -62,10 +62,7 @@ Scene::News Scene::update(SceneRequest const& request, Duration patience) {
   }
   take_slices(news);
   if (!news.slices.empty() || news.volume) return news;
-  std::unique_lock lock(mutex_);
-  woken_.wait_for(lock, patience, [&] { return ready_; });
-  ready_ = false;
-  lock.unlock();
+  woken_.pop(patience);
   take_slices(news);
   return news;
 }
@@ -81,11 +78,8 @@ void Scene::aim(SceneRequest const& request, Cube const& cube) {
       continue;
     }
     // Unlike a moved watch, a new one answers even where the plane is the same.
-    watches_[id] = {asked, plane, engine_.watch_slice({plane, {DType::kFloat32}}, [this] {
-                      std::scoped_lock const lock(mutex_);
-                      ready_ = true;
-                      woken_.notify_one();
-                    })};
+    watches_[id] = {asked, plane,
+                    engine_.watch_slice({plane, {DType::kFloat32}}, [this] { woken_.push(true); })};
   }
 }
 

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <tuple>
 #include <vector>
 
+#include "pipeline/core/channel.h"
 #include "pipeline/live/engine.h"
 #include "server/compat/cube.h"
 
@@ -75,9 +74,7 @@ class Scene {
   Engine& engine_;
   bool first_slice_on_top_;
 
-  std::mutex mutex_;
-  std::condition_variable woken_;
-  bool ready_ = false;
+  Channel<bool> woken_{1};
   std::map<int, Watch> watches_;  ///< After what their calls use.
 
   std::shared_ptr<Job> job_;
