@@ -9,6 +9,7 @@ include(Viewer)
 
 halfturn_library(server
   PUBLIC halfturn_devices halfturn_live halfturn_io halfturn_proto halfturn_settings halfturn_transport
+    prometheus-cpp::core
   PRIVATE
     halfturn_viewer_files
     halfturn_recording
@@ -17,7 +18,6 @@ halfturn_library(server
     gRPC::grpc++_reflection
     nlohmann_json::nlohmann_json
     OpenSSL::SSL
-    prometheus-cpp::core
     spdlog::spdlog
     tomlplusplus::tomlplusplus)
 set_source_files_properties(process.cpp PROPERTIES

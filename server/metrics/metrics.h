@@ -1,9 +1,8 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <memory>
-#include <mutex>
+#include <prometheus/histogram.h>
+#include <prometheus/metric_family.h>
+
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,20 +15,12 @@ namespace halfturn::server {
 /// Thread-safe.
 class LatencyHistogram {
  public:
-  static constexpr std::array kBoundsSeconds{0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
-                                             0.1,   0.25,   0.5,   1.0,  2.5,   10.0};
-
-  struct Counts {
-    std::array<std::uint64_t, kBoundsSeconds.size() + 1> buckets{};  ///< Not cumulative.
-    double sum_seconds = 0;
-  };
-
   void observe(Duration latency);
-  Counts counts() const;
+  prometheus::ClientMetric::Histogram counts() const { return seconds_.Collect().histogram; }
 
  private:
-  mutable std::mutex mutex_;
-  Counts counts_;
+  prometheus::Histogram seconds_{
+      {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0}};
 };
 
 /// One scrape. Names get the prefix "halfturn_", and are in base units; a counter's ends in
@@ -37,9 +28,6 @@ class LatencyHistogram {
 class Metrics {
  public:
   using Labels = std::vector<std::pair<std::string, std::string>>;
-
-  Metrics();
-  ~Metrics();
 
   void counter(std::string_view name, std::string_view help, double value,
                Labels const& labels = {});
@@ -50,8 +38,10 @@ class Metrics {
   std::string text() const;
 
  private:
-  struct Families;
-  std::unique_ptr<Families> families_;
+  prometheus::ClientMetric& add(std::string_view name, std::string_view help,
+                                prometheus::MetricType type, Labels const& labels);
+
+  std::vector<prometheus::MetricFamily> families_;
 };
 
 }  // namespace halfturn::server
