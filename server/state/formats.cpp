@@ -110,18 +110,12 @@ Texts read_saved_stated(std::filesystem::path const& path, StateOptions const& o
 }
 
 StateContents monitors_contents(std::vector<MonitorStatus> const& monitors) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.preserve_proto_field_names = true;
   Json list = Json::array();
   Json origins = Json::object();
   for (MonitorStatus const& status : monitors) {
     if (auto const& at = status.spec.origin) origins[status.spec.name] = {at->x, at->y, at->z};
-    std::string text;
-    if (!google::protobuf::util::MessageToJsonString(to_proto(status).monitor(), &text, options)
-             .ok()) {
-      fail(ErrorCode::kIo, "the monitor {} cannot be put into JSON", status.spec.name);
-    }
-    list.push_back(Json::parse(text));
+    list.push_back(
+        Json::parse(json_of(to_proto(status).monitor(), "the monitor " + status.spec.name)));
   }
   return {Json{{"version", kVersion}, {"monitors", list}, {"origins", origins}}.dump(2) + "\n"};
 }

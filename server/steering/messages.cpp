@@ -1,5 +1,7 @@
 #include "server/steering/messages.h"
 
+#include <google/protobuf/util/json_util.h>
+
 #include <algorithm>
 
 #include "pipeline/core/error.h"
@@ -239,6 +241,16 @@ v1::Event to_proto(Event const& event) {
       *message.mutable_shift_mm() = vector_of(jump->pixel_mm * jump->shift_px);
   }
   return message;
+}
+
+std::string json_of(google::protobuf::Message const& message, std::string_view what) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  std::string json;
+  if (!google::protobuf::util::MessageToJsonString(message, &json, options).ok()) {
+    fail(ErrorCode::kIo, "{} cannot be put into JSON", what);
+  }
+  return json;
 }
 
 }  // namespace halfturn::server

@@ -22,4 +22,7 @@ v1::Recording to_proto(RecordingStatus const& status);
 /// Without its number, time and recording.
 v1::Event to_proto(Event const& event);
 
+/// Protobuf's JSON, with the fields' own names. Throws `kIo`, calling the message `what`.
+std::string json_of(google::protobuf::Message const& message, std::string_view what);
+
 }  // namespace halfturn::server

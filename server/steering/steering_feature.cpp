@@ -1,5 +1,4 @@
 #include <fmt/chrono.h>
-#include <google/protobuf/util/json_util.h>
 
 #include <array>
 #include <atomic>
@@ -32,16 +31,6 @@ void log_recording(RecordingStatus const& status) {
     log(Severity::kInfo,
         fmt::format("the recording {} ended with {} projections", status.name, status.frames));
   }
-}
-
-std::string json_of(v1::Event const& event) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.preserve_proto_field_names = true;
-  std::string json;
-  if (!google::protobuf::util::MessageToJsonString(event, &json, options).ok()) {
-    fail(ErrorCode::kIo, "event {} cannot be put into JSON", event.number());
-  }
-  return json;
 }
 
 /// Such as "20260314T092653.589Z".
@@ -249,7 +238,9 @@ class Steering final : public Feature, public v1::RecordingService::Service {
         .after_s = event.capture->after_s.value_or(kDefaultCaptureAfterSeconds)};
     try {
       message.set_recording(recorder_->first_path(request.name));
-      request.event = {message.number(), json_of(message), event.before, *event.after};
+      request.event = {message.number(),
+                       json_of(message, fmt::format("event {}", message.number())), event.before,
+                       *event.after};
       recorder_->start(request);
     } catch (Error const& error) {
       ++refused_captures_;
