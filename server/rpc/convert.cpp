@@ -1,5 +1,7 @@
 #include "server/rpc/convert.h"
 
+#include <google/protobuf/util/time_util.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -50,11 +52,8 @@ VoxelPoint step_of(v1::VoxelPoint const& step, int pixels, std::string const& fi
 }  // namespace
 
 google::protobuf::Timestamp to_proto(WallTime time) {
-  auto const seconds = std::chrono::floor<std::chrono::seconds>(time);
-  google::protobuf::Timestamp message;
-  message.set_seconds(seconds.time_since_epoch().count());
-  message.set_nanos(static_cast<int>(Duration(time - seconds).count()));
-  return message;
+  return google::protobuf::util::TimeUtil::NanosecondsToTimestamp(
+      Duration(time.time_since_epoch()).count());
 }
 
 v1::DataType to_proto(DType dtype) {
@@ -140,15 +139,21 @@ v1::VolumeStatus to_proto(ResolvedSettings const& resolved) {
   return message;
 }
 
+v1::ArrayHeader array_header(DType dtype, std::initializer_list<int> shape,
+                             std::optional<ValueRange> const& range, std::string_view unit) {
+  v1::ArrayHeader array;
+  array.set_data_type(to_proto(dtype));
+  array.mutable_shape()->Add(shape.begin(), shape.end());
+  array.set_offset(range ? range->low : 0);
+  array.set_scale(range ? scale_of(*range, dtype) : 1);
+  array.set_units(std::string(unit));
+  return array;
+}
+
 v1::ImageHeader image_header(Image const& image) {
   v1::ImageHeader header;
-  auto& array = *header.mutable_array();
-  array.set_data_type(to_proto(image.dtype));
-  array.add_shape(image.rows);
-  array.add_shape(image.columns);
-  array.set_offset(image.range ? image.range->low : 0);
-  array.set_scale(image.range ? (image.range->high - image.range->low) / 255 : 1);
-  array.set_units(std::string(image.provenance.unit));
+  *header.mutable_array() =
+      array_header(image.dtype, {image.rows, image.columns}, image.range, image.provenance.unit);
   *header.mutable_provenance() = to_proto(image.provenance);
   if (image.plane.rows > 0) *header.mutable_plane() = to_proto(image.plane);
   return header;

@@ -25,6 +25,8 @@ v1::Plane to_proto(Plane const& plane);
 v1::Provenance to_proto(Provenance const& provenance);
 v1::VolumeStatus to_proto(ResolvedSettings const& resolved);
 
+v1::ArrayHeader array_header(DType dtype, std::initializer_list<int> shape,
+                             std::optional<ValueRange> const& range, std::string_view unit);
 v1::ImageHeader image_header(Image const& image);
 
 /// Empty for an unspecified type.

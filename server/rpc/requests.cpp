@@ -73,14 +73,12 @@ std::vector<VoxelPoint> origins_of(v1::ReconstructPatchesRequest const& request)
 }
 
 v1::PatchesHeader to_proto(PatchBatch const& batch, Patches const& patches) {
-  v1::VolumeHeader const one = to_proto(
-      VolumeInfo{.shape = patches.shape, .dtype = batch.dtype, .provenance = batch.provenance});
+  auto const count = static_cast<int>(patches.origins.size());
+  auto const [slices, rows, columns] = patches.shape;
   v1::PatchesHeader header;
-  *header.mutable_provenance() = one.provenance();
-  auto& array = *header.mutable_array() = one.array();
-  array.clear_shape();
-  array.add_shape(static_cast<int>(patches.origins.size()));
-  array.mutable_shape()->MergeFrom(one.array().shape());
+  *header.mutable_array() = array_header(batch.dtype, {count, slices, rows, columns}, std::nullopt,
+                                         batch.provenance.unit);
+  *header.mutable_provenance() = to_proto(batch.provenance);
   return header;
 }
 
@@ -113,15 +111,10 @@ VolumeRequest from_proto(v1::VolumeSpec const& spec, std::string const& field) {
 }
 
 v1::VolumeHeader to_proto(VolumeInfo const& volume) {
+  auto const [slices, rows, columns] = volume.shape;
   v1::VolumeHeader header;
-  auto& array = *header.mutable_array();
-  array.set_data_type(to_proto(volume.dtype));
-  array.add_shape(volume.shape.slices);
-  array.add_shape(volume.shape.rows);
-  array.add_shape(volume.shape.columns);
-  array.set_offset(volume.value_range ? volume.value_range->low : 0);
-  array.set_scale(volume.value_range ? scale_of(*volume.value_range, volume.dtype) : 1);
-  array.set_units(std::string(volume.provenance.unit));
+  *header.mutable_array() = array_header(volume.dtype, {slices, rows, columns}, volume.value_range,
+                                         volume.provenance.unit);
   *header.mutable_provenance() = to_proto(volume.provenance);
   *header.mutable_box() = to_proto(volume.box);
   header.set_binning(volume.binning);

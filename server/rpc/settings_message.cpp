@@ -3,6 +3,7 @@
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/unknown_field_set.h>
 
+#include <array>
 #include <set>
 
 #include "pipeline/core/error.h"
@@ -11,6 +12,11 @@ namespace halfturn::server {
 namespace {
 
 using Field = google::protobuf::FieldDescriptor;
+
+/// In the order of `SettingType`.
+constexpr std::array kSettingTypes{v1::SETTING_TYPE_BOOL, v1::SETTING_TYPE_INTEGER,
+                                   v1::SETTING_TYPE_NUMBER, v1::SETTING_TYPE_CHOICE,
+                                   v1::SETTING_TYPE_TEXT};
 
 Field const* field_of(SettingInfo const& setting) {
   auto const* field = v1::Settings::descriptor()->FindFieldByName(setting.key());
@@ -31,21 +37,6 @@ SettingValue value_of(v1::Settings const& message, SettingInfo const& setting) {
       return reflection.GetDouble(message, field);
     default:
       return reflection.GetString(message, field);
-  }
-}
-
-v1::SettingType to_proto(SettingType type) {
-  switch (type) {
-    case SettingType::kBool:
-      return v1::SETTING_TYPE_BOOL;
-    case SettingType::kInteger:
-      return v1::SETTING_TYPE_INTEGER;
-    case SettingType::kNumber:
-      return v1::SETTING_TYPE_NUMBER;
-    case SettingType::kText:
-      return v1::SETTING_TYPE_TEXT;
-    default:
-      return v1::SETTING_TYPE_CHOICE;
   }
 }
 
@@ -73,7 +64,7 @@ v1::Settings to_proto(Settings const& settings) {
 v1::SettingDescription to_proto(SettingInfo const& setting) {
   v1::SettingDescription message;
   message.set_name(setting.key());
-  message.set_type(to_proto(setting.type));
+  message.set_type(kSettingTypes.at(static_cast<std::size_t>(setting.type)));
   message.set_unit(std::string(setting.unit));
   message.set_help(std::string(setting.help));
   for (auto const choice : setting.choices) message.add_choices(std::string(choice));
