@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "pipeline/core/half.h"
+#include "pipeline/core/raw_type.h"
 
 namespace halfturn::server {
 namespace {
@@ -31,21 +32,9 @@ auto number_of(T element) {
 
 /// Calls `work` with a pointer to the voxels in their own type.
 template <class Work>
-auto with_voxels(Layer const& layer, Work const& work) {
-  std::byte const* const bytes = layer.voxels.data();
-  switch (layer.info.dtype) {
-    case DType::kUint8:
-      return work(reinterpret_cast<std::uint8_t const*>(bytes));
-    case DType::kUint16:
-      return work(reinterpret_cast<std::uint16_t const*>(bytes));
-    case DType::kUint32:
-      return work(reinterpret_cast<std::uint32_t const*>(bytes));
-    case DType::kFloat16:
-      return work(reinterpret_cast<Half const*>(bytes));
-    case DType::kFloat32:
-      break;
-  }
-  return work(reinterpret_cast<float const*>(bytes));
+void with_voxels(Layer const& layer, Work const& work) {
+  auto const as = [&]<class T>(T) { work(reinterpret_cast<T const*>(layer.voxels.data())); };
+  layer.info.dtype == DType::kFloat16 ? as(Half{}) : with_raw_type(layer.info.dtype, as);
 }
 
 Point point_in(Grid const& grid, Vec3 place) {
@@ -103,7 +92,8 @@ auto value_at(T const* voxels, Extent3 shape, Point const& point) {
 }  // namespace
 
 ValueRange Layer::find_range() const {
-  return with_voxels(*this, [&](auto const* typed) {
+  ValueRange range;
+  with_voxels(*this, [&](auto const* typed) {
     using Limits = std::numeric_limits<decltype(number_of(*typed))>;
     auto low = Limits::max();
     auto high = Limits::lowest();
@@ -113,9 +103,9 @@ ValueRange Layer::find_range() const {
       low = std::min(low, value);
       high = std::max(high, value);
     }
-    return low <= high ? ValueRange{static_cast<double>(low), static_cast<double>(high)}
-                       : ValueRange{};
+    if (low <= high) range = {static_cast<double>(low), static_cast<double>(high)};
   });
+  return range;
 }
 
 void Layer::slice(Grid const& plane, std::int64_t first, std::span<std::byte> pixels) const {
