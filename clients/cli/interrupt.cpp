@@ -13,11 +13,7 @@ namespace halfturn::cli {
 namespace {
 
 std::atomic<bool> handled = false;
-
-std::stop_source& source() {
-  static std::stop_source instance;
-  return instance;
-}
+std::stop_source source;
 
 void await_signals(sigset_t signals, std::stop_source const& stop) {
   using Clock = std::chrono::steady_clock;
@@ -47,16 +43,16 @@ void route_signals() {
   if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // Ignored under nohup.
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // It owns all that it touches, and lives as long as the process.
-  std::thread(await_signals, signals, source()).detach();
+  std::thread(await_signals, signals, source).detach();
 }
 
 std::stop_token interruption() {
   handled = true;
-  return source().get_token();
+  return source.get_token();
 }
 
 void throw_if_interrupted() {
-  if (source().stop_requested()) fail(ErrorCode::kCancelled, "interrupted");
+  if (source.stop_requested()) fail(ErrorCode::kCancelled, "interrupted");
 }
 
 }  // namespace halfturn::cli

@@ -148,12 +148,6 @@ Options backend_options() {
                    "of what is free."}};
 }
 
-server::BackendChoice read_backend(Arguments const& arguments) {
-  BackendOptions options{.device = arguments.integer("--device", 0)};
-  if (arguments.has("--memory-budget")) options.memory_limit = arguments.bytes("--memory-budget");
-  return server::choose_backend(arguments.text("--backend"), options);
-}
-
 std::vector<server::BackendChoice> read_backends(Arguments const& arguments) {
   std::size_t const limit =
       arguments.has("--memory-budget") ? arguments.bytes("--memory-budget") : 0;

@@ -26,8 +26,7 @@ void require_effect_of_flags(Arguments const& arguments, Settings const& setting
 
 /// `--backend`, `--device` and `--memory-budget`.
 Options backend_options();
-server::BackendChoice read_backend(Arguments const& arguments);
-/// For a command that has `--devices` too.
+/// One for each of `--devices`, where a command has that too, and else the one of `--device`.
 std::vector<server::BackendChoice> read_backends(Arguments const& arguments);
 
 /// `--box`, as NumPy writes slices.

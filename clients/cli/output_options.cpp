@@ -6,6 +6,7 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/io/volume_formats.h"
+#include "server/rpc/result_file.h"
 
 namespace halfturn::cli {
 
@@ -45,8 +46,7 @@ std::optional<ValueRange> read_value_range(Arguments const& arguments) {
 }
 
 OutputCompression read_compression(Arguments const& arguments) {
-  auto const compression = arguments.text("--compression") == "zstd" ? OutputCompression::kZstd
-                                                                     : OutputCompression::kNone;
+  auto const compression = server::compression_named(arguments.text("--compression"));
   require_compressible(arguments.text("--output"), compression);
   return compression;
 }

@@ -95,7 +95,7 @@ void from_series(Arguments const& arguments, Keep const& keep) {
   CorrelationOptions const options = read_options(arguments);
   StoredSeries const series = open_series(arguments.text("SERIES"));
   auto const pairs = pairs_in(series.half_turns, arguments);
-  std::shared_ptr<Backend> const backend = read_backend(arguments).backend;
+  std::shared_ptr<Backend> const backend = read_backends(arguments).front().backend;
   auto const queue = backend->make_queue(Priority::kBackground);
   std::array const volumes{AnyArray(*backend, *queue, series.dtype, series.shape),
                            AnyArray(*backend, *queue, series.dtype, series.shape)};

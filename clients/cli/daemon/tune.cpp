@@ -45,7 +45,7 @@ void run(Arguments const& arguments) {
     fail(ErrorCode::kInvalidArgument,
          "there is no tuning cache: set HALFTURN_TUNING to a file's name, or give --dry-run");
   }
-  server::BackendChoice const choice = read_backend(arguments);
+  server::BackendChoice const choice = read_backends(arguments).front();
   BackendInfo const& device = choice.backend->info();
   if (stores) server::load_tuning(path, device);  // So that a wrong file is refused at once.
   TunedScan const scan = read_scan(arguments, device);

@@ -185,7 +185,7 @@ void reconstruct_share(Arguments const& arguments, std::shared_ptr<cluster::Rank
   FileJob job = read_job(arguments, scan->info(), read_steps(arguments));
   if (job.sweep) return;
   cluster::share_job(ranks, job);
-  auto const backend = read_backend(arguments).backend;
+  auto const backend = read_backends(arguments).front().backend;
   if (is_time_resolved(arguments)) {
     write_series(arguments, std::array{backend.get()}, *scan, job, ranks->stopping());
   } else {

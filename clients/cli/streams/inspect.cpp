@@ -17,15 +17,6 @@
 namespace halfturn::cli {
 namespace {
 
-/// A source that is intercepted delivers nothing.
-class NoSink final : public FrameSink {
-  std::shared_ptr<std::byte> acquire(FrameHeader const& /*header*/) override { return nullptr; }
-  void submit(Frame /*frame*/) override {}
-  void discard(DiscardReason /*reason*/, std::string_view /*detail*/) override {}
-  void start_scan(ScanStart const& /*start*/) override {}
-  void end_scan(ScanEnd const& /*end*/) override {}
-};
-
 [[noreturn]] void explain_silence(ZmqSourceOptions const& options, bool connected, double seconds) {
   if (connected) {
     fail(ErrorCode::kUnavailable, "the sender at {} sent nothing in {:g} s: start an acquisition",
@@ -56,9 +47,8 @@ void inspect_stream(Arguments const& arguments) {
     if (!enough()) survey.add(parts);
   };
 
-  NoSink sink;
   auto const source = make_zmq_source(options);
-  source->start(sink);
+  source->start(survey);  // Being intercepted, it delivers nothing itself.
   fmt::print(stderr, "Listening to {} for up to {:g} s\n", source->status().endpoint, seconds);
   auto const deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
   while (sleep_for(std::chrono::milliseconds(20), stop) &&

@@ -11,7 +11,7 @@
 namespace halfturn::cli {
 
 /// What the messages of a stream show of it. One thread uses it at a time.
-class StreamSurvey final : private FrameSink {
+class StreamSurvey final : public FrameSink {
  public:
   explicit StreamSurvey(ZmqSourceOptions const& source);
 

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "clients/cli/files/stored_scan.h"
+#include "clients/cli/options.h"
 #include "pipeline/core/error.h"
 #include "pipeline/core/words.h"
 
@@ -105,7 +106,7 @@ class Translation {
     drop_at(kNotSet);
     if (arguments_.has("--file-name")) {
       // One of them may be from the configuration file, which the command line overrides.
-      if (arguments_.has("FILE") && arguments_.label("--file-name") == "--file-name") {
+      if (arguments_.has("FILE") && is_stated(arguments_, "--file-name")) {
         fail(ErrorCode::kInvalidArgument, "give only one of FILE and --file-name");
       }
       if (!arguments_.has("FILE")) set("FILE", arguments_.text("--file-name"), "--file-name");
@@ -180,7 +181,7 @@ class Translation {
     // Its own configuration files have these, which are no reason to slow down.
     for (auto const& [flag, value] :
          flags_in("nsino-per-chunk=8 nproj-per-chunk=8 max-read-threads=4 max-write-threads=8")) {
-      if (is(flag, value) && arguments_.label(flag) != flag) drop(flag);
+      if (is(flag, value) && !is_stated(arguments_, flag)) drop(flag);
     }
   }
 
@@ -204,7 +205,7 @@ class Translation {
     std::string const format = arguments_.text("--save-format");
     if (arguments_.has("--output")) {
       for (char const* flag : {"--out-path-name", "--save-format"}) {
-        if (!arguments_.has(flag) || arguments_.label(flag) != flag) continue;
+        if (!is_stated(arguments_, flag)) continue;
         fail(ErrorCode::kInvalidArgument, "give only one of --output and {}", flag);
       }
       return;
