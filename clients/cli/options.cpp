@@ -180,6 +180,48 @@ Box read_box(Arguments const& arguments) {
           {end[0] - first[0], end[1] - first[1], end[2] - first[2]}};
 }
 
+Option support_mask_option() {
+  return {.name = "--support-mask",
+          .value = "FILE",
+          .help =
+              "A TIFF or FILE::/dataset, of one slice or the whole volume. A solver holds voxels "
+              "at 0 where it is 0."};
+}
+
+std::shared_ptr<SupportMask const> read_support_mask(Arguments const& arguments) {
+  if (!arguments.has("--support-mask")) return nullptr;
+  MaskImage const file = read_mask_stack(arguments.text("--support-mask"));
+  SupportMask mask{{file.images, file.rows, file.columns},
+                   std::vector<std::uint8_t>(ceil_div<std::size_t>(file.masked.size(), 8))};
+  for (std::size_t i = 0; i < file.masked.size(); ++i) {
+    if (file.masked[i]) mask.bits[i / 8] |= 0x80U >> i % 8;
+  }
+  return std::make_shared<SupportMask const>(std::move(mask));
+}
+
+Option step_option() {
+  return {.name = "--step",
+          .value = "FILE",
+          .help =
+              "The source of a correction of your own, which is compiled at the start. 'none' "
+              "goes without those that a recording names.",
+          .repeated = true};
+}
+
+std::vector<SourceStep> read_steps(Arguments const& arguments) {
+  std::vector<SourceStep> steps;
+  for (std::string const& path : arguments.texts("--step")) {
+    if (path != "none") steps.emplace_back(path);
+  }
+  return steps;
+}
+
+std::vector<StepSpec> specs_of(std::vector<SourceStep> const& steps) {
+  std::vector<StepSpec> specs(steps.size());
+  std::ranges::transform(steps, specs.begin(), &SourceStep::spec);
+  return specs;
+}
+
 Options server_options() {
   Options const own{
       {.name = "--server",

@@ -5,7 +5,9 @@
 #include "clients/cli/command.h"
 #include "clients/cpp/connection.h"
 #include "pipeline/core/extent.h"
+#include "pipeline/recon/iterative/solver_input.h"
 #include "pipeline/settings/table.h"
+#include "pipeline/steps/source_step.h"
 #include "server/devices/backend_choice.h"
 
 namespace halfturn::cli {
@@ -32,6 +34,19 @@ std::vector<server::BackendChoice> read_backends(Arguments const& arguments);
 /// `--box`, as NumPy writes slices.
 Option box_option();
 Box read_box(Arguments const& arguments);
+
+/// `--support-mask`.
+Option support_mask_option();
+
+/// Null where it was not given.
+std::shared_ptr<SupportMask const> read_support_mask(Arguments const& arguments);
+
+Option step_option();
+
+/// Those of --step, in its order.
+std::vector<SourceStep> read_steps(Arguments const& arguments);
+
+std::vector<StepSpec> specs_of(std::vector<SourceStep> const& steps);
 
 /// `--server`.
 Options server_options();

@@ -1,7 +1,6 @@
 #include "clients/cli/control/volume_spec.h"
 
 #include "clients/cli/control/results.h"
-#include "clients/cli/files/support_mask.h"
 #include "clients/cli/options.h"
 #include "clients/cli/output_options.h"
 #include "server/rpc/convert.h"

@@ -4,7 +4,6 @@
 
 #include "clients/cli/options.h"
 #include "clients/cli/security.h"
-#include "clients/cli/step_options.h"
 #include "pipeline/core/error.h"
 #include "pipeline/settings/table.h"
 #include "server/log.h"

@@ -4,9 +4,8 @@
 #include <future>
 
 #include "clients/cli/commands.h"
+#include "clients/cli/daemon/controllers.h"
 #include "clients/cli/daemon/daemon_options.h"
-#include "clients/cli/daemon/load_watcher.h"
-#include "clients/cli/daemon/zoom_controller.h"
 #include "clients/cli/interrupt.h"
 #include "clients/cli/progress.h"
 #include "clients/cpp/connection.h"

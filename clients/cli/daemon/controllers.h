@@ -14,4 +14,9 @@ namespace halfturn::cli {
 void run_zoom_controller(client::Connection const& connection, Microscope& microscope,
                          std::function<void(std::string const&)> const& say);
 
+/// Watches a sample under load for cracks, and for a limit on its strain, and tells `say` of each
+/// event. Throws `RpcError` once the connection's stop is requested.
+void run_load_watcher(client::Connection const& connection,
+                      std::function<void(std::string const&)> const& say);
+
 }  // namespace halfturn::cli
