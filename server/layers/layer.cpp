@@ -34,7 +34,11 @@ auto number_of(T element) {
 template <class Work>
 void with_voxels(Layer const& layer, Work const& work) {
   auto const as = [&]<class T>(T) { work(reinterpret_cast<T const*>(layer.voxels.data())); };
-  layer.info.dtype == DType::kFloat16 ? as(Half{}) : with_raw_type(layer.info.dtype, as);
+  if (layer.info.dtype == DType::kFloat16) {
+    as(Half{});
+  } else {
+    with_raw_type(layer.info.dtype, as);
+  }
 }
 
 Point point_in(Grid const& grid, Vec3 place) {
