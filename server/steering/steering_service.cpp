@@ -45,21 +45,18 @@ std::set<std::string> restore_monitors(StateFolder& state, MonitorStage& monitor
 class Service final : public v1::SteeringService::Service {
  public:
   Service(SteeringParts const& parts, Streams& streams, StateFolder& state)
-      : monitors_(parts.monitors),
-        values_(parts.values),
-        log_(parts.log),
-        raise_(parts.raise),
-        recorder_(parts.recorder),
+      : parts_(parts),
         streams_(streams),
-        restored_(restore_monitors(state, monitors_)),
-        keeper_(state, kMonitorsFile, [this] { return monitors_contents(monitors_.statuses()); }) {}
+        restored_(restore_monitors(state, parts_.monitors)),
+        keeper_(state, kMonitorsFile,
+                [this] { return monitors_contents(parts_.monitors.statuses()); }) {}
 
   grpc::Status CreateMonitor(grpc::ServerContext* context, v1::CreateMonitorRequest const* request,
                              v1::CreateMonitorResponse* response) override {
     return answer([&] {
       MonitorSpec const spec = from_proto(request->monitor());
-      if (spec.capture) require_recorder(recorder_);
-      response->set_next_event(log_.next_number());
+      if (spec.capture) require_recorder(parts_.recorder);
+      response->set_next_event(parts_.log.next_number());
       *response->mutable_monitor() = add(spec);
       log_action(*context, "added the monitor " + spec.name);
       keeper_.sync();
@@ -69,7 +66,7 @@ class Service final : public v1::SteeringService::Service {
   grpc::Status ListMonitors(grpc::ServerContext*, v1::ListMonitorsRequest const*,
                             v1::ListMonitorsResponse* response) override {
     return answer([&] {
-      for (auto const& status : monitors_.statuses_at_present_crop()) {
+      for (auto const& status : parts_.monitors.statuses_at_present_crop()) {
         *response->add_monitors() = to_proto(status);
       }
     });
@@ -80,7 +77,7 @@ class Service final : public v1::SteeringService::Service {
     return answer([&] {
       {
         std::scoped_lock const lock(mutex_);
-        monitors_.remove(request->name());
+        parts_.monitors.remove(request->name());
         restored_.erase(request->name());
       }
       log_action(*context, "removed the monitor " + request->name());
@@ -91,12 +88,12 @@ class Service final : public v1::SteeringService::Service {
   grpc::Status WatchEvents(grpc::ServerContext* context, v1::WatchEventsRequest const* request,
                            grpc::ServerWriter<v1::WatchEventsResponse>* writer) override {
     return answer_stream(streams_, context, [&](Stream const& stream) {
-      if (request->no_follow()) monitors_.catch_up(kCatchUpTime);
-      std::uint64_t const end = log_.next_number();
+      if (request->no_follow()) parts_.monitors.catch_up(kCatchUpTime);
+      std::uint64_t const end = parts_.log.next_number();
       std::uint64_t const asked = request->has_from_number() ? request->from_number() : end;
       std::uint64_t next = asked;
       if (asked == 0 || asked > end) {
-        auto const oldest = log_.read(0);
+        auto const oldest = parts_.log.read(0);
         next = oldest ? std::min(oldest->number, end) : end;
       }
       v1::WatchEventsResponse response;
@@ -110,7 +107,8 @@ class Service final : public v1::SteeringService::Service {
       }
       while (!request->no_follow() || next < end) {
         stream.check();
-        auto const record = log_.read(next, request->no_follow() ? Duration{} : kPollInterval);
+        auto const record =
+            parts_.log.read(next, request->no_follow() ? Duration{} : kPollInterval);
         std::uint64_t const available = record ? record->number : std::max(next, end);
         if (available > next) {
           stream.write(*writer, gap(available, available - next,
@@ -132,13 +130,13 @@ class Service final : public v1::SteeringService::Service {
                            grpc::ServerWriter<v1::WatchSeriesResponse>* writer) override {
     return answer_stream(streams_, context, [&](Stream const& stream) {
       std::string const& name = request->monitor();
-      if (request->no_follow()) monitors_.catch_up(kCatchUpTime);
+      if (request->no_follow()) parts_.monitors.catch_up(kCatchUpTime);
       Duration const wait = request->no_follow() ? Duration{} : kPollInterval;
       std::uint64_t cursor = 0;
       do {
         stream.check();
         if (!name.empty()) require_series(name);
-        for (SeriesSample const& sample : monitors_.series().read(name, cursor, wait)) {
+        for (SeriesSample const& sample : parts_.monitors.series().read(name, cursor, wait)) {
           v1::WatchSeriesResponse response;
           *response.mutable_sample() = to_proto(sample);
           stream.write(*writer, response);
@@ -151,19 +149,19 @@ class Service final : public v1::SteeringService::Service {
                             v1::PublishValueResponse*) override {
     return answer([&] {
       PublishedValue const value = from_proto(*request);
-      if (value.capture) require_recorder(recorder_);
+      if (value.capture) require_recorder(parts_.recorder);
       std::scoped_lock const lock(mutex_);
       if (has_monitor(value.name)) {
         fail(ErrorCode::kAlreadyExists, "name: there is already a monitor \"{}\"", value.name);
       }
-      values_.publish(value);
+      parts_.values.publish(value);
     });
   }
 
   grpc::Status ListValues(grpc::ServerContext*, v1::ListValuesRequest const*,
                           v1::ListValuesResponse* response) override {
     return answer([&] {
-      for (SeriesSample const& sample : values_.latest())
+      for (SeriesSample const& sample : parts_.values.latest())
         *response->add_values() = to_proto(sample);
     });
   }
@@ -171,7 +169,7 @@ class Service final : public v1::SteeringService::Service {
   grpc::Status DeleteValue(grpc::ServerContext* context, v1::DeleteValueRequest const* request,
                            v1::DeleteValueResponse*) override {
     return answer([&] {
-      values_.remove(request->name());
+      parts_.values.remove(request->name());
       log_action(*context, "deleted the value " + request->name());
     });
   }
@@ -180,8 +178,8 @@ class Service final : public v1::SteeringService::Service {
                           v1::RaiseEventResponse* response) override {
     return answer([&] {
       Event const event = from_proto(*request);
-      if (event.capture) require_recorder(recorder_);
-      *response->mutable_event() = raise_(event);
+      if (event.capture) require_recorder(parts_.recorder);
+      *response->mutable_event() = parts_.raise(event);
       log_action(*context, fmt::format("raised event {}", response->event().number()));
     });
   }
@@ -191,37 +189,33 @@ class Service final : public v1::SteeringService::Service {
   v1::MonitorStatus add(MonitorSpec const& spec) {
     validate(spec);
     std::scoped_lock const lock(mutex_);
-    if (values_.has(spec.name)) {
+    if (parts_.values.has(spec.name)) {
       fail(ErrorCode::kAlreadyExists, "name: there is already a published value \"{}\"", spec.name);
     }
     if (restored_.erase(spec.name) > 0) {
       std::string const wanted =
           to_proto(MonitorStatus{.spec = spec}).monitor().SerializeAsString();
-      for (MonitorStatus const& status : monitors_.statuses()) {
+      for (MonitorStatus const& status : parts_.monitors.statuses()) {
         v1::MonitorStatus message = to_proto(status);
         if (message.monitor().SerializeAsString() == wanted) return message;
       }
-      monitors_.remove(spec.name);
+      parts_.monitors.remove(spec.name);
     }
-    return to_proto(monitors_.add(spec));
+    return to_proto(parts_.monitors.add(spec));
   }
 
   bool has_monitor(std::string const& name) const {
-    return std::ranges::any_of(monitors_.statuses(), [&](MonitorStatus const& status) {
+    return std::ranges::any_of(parts_.monitors.statuses(), [&](MonitorStatus const& status) {
       return status.spec.name == name;
     });
   }
 
   void require_series(std::string const& name) const {
-    if (has_monitor(name) || values_.has(name)) return;
+    if (has_monitor(name) || parts_.values.has(name)) return;
     fail(ErrorCode::kNotFound, "there is no monitor \"{}\", and no such published value", name);
   }
 
-  MonitorStage& monitors_;
-  PublishedValues& values_;
-  EventLog const& log_;
-  std::function<v1::Event(Event const&)> raise_;
-  Recorder const* recorder_;
+  SteeringParts parts_;
   Streams& streams_;
   std::mutex mutex_;                ///< Also keeps a monitor and a value from taking one name.
   std::set<std::string> restored_;  ///< The monitors that nobody has added since the restart.
