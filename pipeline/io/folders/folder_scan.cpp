@@ -212,7 +212,7 @@ void add_projections(Listing const& listing, FileSeries const& series, bool has_
   std::string const axes = axes_of(series, pages, options, scan.info);
   Stack stack = axes == "yax" ? make_sinogram_stack(pages) : make_tiff_stack(pages);
   if (axes == "axy") stack = make_transposed_stack(stack);
-  int const frames = stack->info().frames;
+  int const frames = stack->info.frames;
   std::size_t const first = scan.places.size();
   add_series(
       stack,

@@ -218,7 +218,7 @@ class Folder {
           ErrorCode::kInvalidArgument,
           "it has no {0}, unless {1} are: if so give them with --{2}-file-name, and else move them "
           "away",
-          plural_name(type), series.name, type == FrameType::kFlat ? "flat" : "dark");
+          plural_name(type), series.name, name_of(type));
     }
   }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "pipeline/core/byte_order.h"
 #include "pipeline/core/error.h"
@@ -39,7 +40,7 @@ StoredType stored_type(hdf5::Id dataset) {
                       H5Tget_sign(type.id()) == H5T_SGN_2};
 }
 
-class Hdf5Stack final : public FrameStack {
+class Hdf5Stack {
  public:
   Hdf5Stack(Handle dataset, std::string axes, int time_index)
       : dataset_(std::move(dataset)),
@@ -85,10 +86,10 @@ class Hdf5Stack final : public FrameStack {
     }
   }
 
-  StackInfo const& info() const override { return info_; }
-  bool written(int frame) const override { return written_[frame]; }
+  StackInfo const& info() const { return info_; }
+  std::vector<bool> const& written() const { return written_; }
 
-  void read(StackRange const& range, DType dtype, std::byte* pixels) const override {
+  void read(StackRange const& range, DType dtype, std::byte* pixels) const {
     if (!chunks_ || !chunks_->direct() || !type_.native || dtype != type_.dtype) {
       read_with_library(range, dtype, pixels);
       return;
@@ -174,7 +175,8 @@ class Hdf5Stack final : public FrameStack {
 }  // namespace
 
 Stack make_hdf5_stack(Handle dataset, std::string axes, int time_index) {
-  return std::make_shared<Hdf5Stack>(std::move(dataset), std::move(axes), time_index);
+  auto const stack = std::make_shared<Hdf5Stack>(std::move(dataset), std::move(axes), time_index);
+  return make_stack(stack->info(), std::bind_front(&Hdf5Stack::read, stack), stack->written());
 }
 
 }  // namespace halfturn

@@ -202,7 +202,7 @@ class Doses {
     std::map<Stack, std::vector<float>> gains;
     for (int const frame : frames) {
       ScanContents::Place const& place = scan_.places[frame];
-      gains[place.stack].resize(place.stack->info().frames, 1);
+      gains[place.stack].resize(place.stack->info.frames, 1);
       gains[place.stack][place.index] = static_cast<float>(1 / doses[frame]);
     }
     std::map<Stack, Stack> scaled;
@@ -225,7 +225,7 @@ void unwrap_signed_counts(ScanContents& scan) {
   std::ptrdiff_t below_zero = 0;
   for (FrameType const type : {FrameType::kFlat, FrameType::kProjection}) {
     for (int const frame : some_of(scan.info.frames_of(type), 3)) {
-      if (!scan.places[frame].stack->info().is_int16) continue;
+      if (!scan.places[frame].stack->info.is_int16) continue;
       // The two ends of the range below zero are used as marks.
       for (float const value : read_rows(scan, frame, 0, scan.info.format.rows)) {
         if (value > INT16_MIN && value < -1) ++(value < kLeastSignedCount ? wrapped : below_zero);
@@ -238,7 +238,7 @@ void unwrap_signed_counts(ScanContents& scan) {
       "uint16");
   std::map<Stack, Stack> views;
   for (ScanContents::Place& place : scan.places) {
-    if (!place.stack->info().is_int16) continue;
+    if (!place.stack->info.is_int16) continue;
     if (!views[place.stack]) views[place.stack] = make_unsigned_stack(place.stack);
     place.stack = views[place.stack];
   }

@@ -15,12 +15,21 @@ namespace {
 
 /// One frame of zeros stands for references that were not taken.
 bool is_placeholder(FrameStack const& stack) {
-  FrameFormat const& format = stack.info().format;
-  if (stack.info().frames != 1) return false;
-  if (!stack.written(0)) return true;
+  FrameFormat const& format = stack.info.format;
+  if (stack.info.frames != 1) return false;
+  if (!stack.written[0]) return true;
   std::vector<std::byte> pixels(format.bytes());
   stack.read({0, 1, 0, format.rows}, format.dtype, pixels.data());
   return std::ranges::all_of(pixels, [](std::byte value) { return value == std::byte{0}; });
+}
+
+/// One float32 frame of the size of `format`, whose pixels are all `value`.
+Stack make_constant_stack(FrameFormat format, float value) {
+  format.dtype = DType::kFloat32;
+  return make_stack({1, format}, [=](StackRange const& range, DType /*dtype*/, std::byte* pixels) {
+    std::fill_n(reinterpret_cast<float*>(pixels), std::size_t{1} * range.rows * format.columns,
+                value);
+  });
 }
 
 /// The APS's beamlines write either "rotation/step" or, as they once all did,
@@ -35,8 +44,7 @@ std::string planned_path(hdf5::Id file, std::string_view group, std::string_view
 
 void add_references(hdf5::Id file, FrameType type, FrameFormat const& format,
                     ScanOptions const& options, ScanContents& scan) {
-  bool const flats = type == FrameType::kFlat;
-  std::string const kind = flats ? "flat" : "dark";
+  std::string const kind(name_of(type));
   Stack stack =
       open_references(hdf5::open_linked_dataset(file, exchange_dataset(type)), options, format);
   if (!stack || is_placeholder(*stack)) {
@@ -45,8 +53,8 @@ void add_references(hdf5::Id file, FrameType type, FrameFormat const& format,
     if (value > 0) {
       scan.info.notes.push_back(
           fmt::format("no {}s were stored: using {} from {}", kind, value, path));
-      stack = make_constant_stack(format.rows, format.columns, static_cast<float>(value));
-    } else if (!stack || flats) {
+      stack = make_constant_stack(format, static_cast<float>(value));
+    } else if (!stack || type == FrameType::kFlat) {
       return;
     }
   }
@@ -88,9 +96,9 @@ bool is_even(std::vector<double> const& angles) {
 
 /// With a place for each frame that the counter shows to be lost, so that none moves another's
 /// angle.
-Stack with_lost_frames(hdf5::Id file, Stack stack, ScanOptions const& options,
+Stack with_lost_frames(hdf5::Id file, Stack const& stack, ScanOptions const& options,
                        std::vector<std::string>& notes) {
-  int const frames = stack->info().frames;
+  int const frames = stack->info.frames;
   std::vector<double> const theta =
       options.gives_angles() ? std::vector<double>{} : hdf5::numbers_at(file, "/exchange/theta");
   bool const listed = !theta.empty() && std::ssize(theta) <= frames;
@@ -116,7 +124,7 @@ Stack with_lost_frames(hdf5::Id file, Stack stack, ScanOptions const& options,
   if (int const dropped = steps.back() + 1 - frames; dropped > 0) {
     notes.push_back(fmt::format("the frame counter shows {} dropped projections", dropped));
   }
-  return places == frames ? stack : make_spread_stack(std::move(stack), steps, places);
+  return places == frames ? stack : make_spread_stack(stack, steps, places);
 }
 
 std::optional<StoredAngles> planned_angles(hdf5::Id file, int frames,
@@ -212,7 +220,7 @@ std::optional<ScanContents> read_data_exchange(hdf5::Id file, ScanOptions const&
   Stack projections = open_projections(std::move(data), options, notes);
   if (!projections) return scan;
   projections = with_lost_frames(file, projections, options, notes);
-  StackInfo const& stack = projections->info();
+  StackInfo const& stack = projections->info;
   for (FrameType const type : {FrameType::kDark, FrameType::kFlat}) {
     if (!options.references(type).given()) add_references(file, type, stack.format, options, scan);
   }

@@ -46,11 +46,11 @@ std::vector<double> match_angles(StoredAngles const& stored, FrameStack const& s
   std::vector<double> const& values = stored.values;
   if (values.size() == projections.size()) return values;
   std::vector<double> angles;
-  if (std::ssize(values) == stack.info().frames) {
+  if (std::ssize(values) == stack.info.frames) {
     for (int const frame : projections) angles.push_back(values[frame]);
     return angles;
   }
-  auto const written = [&](int frame) { return stack.written(frame); };
+  auto const written = [&](int frame) { return stack.written[frame]; };
   if (std::ranges::count_if(projections, written) == std::ssize(values)) {
     auto next = values.begin();
     for (int const frame : projections) angles.push_back(written(frame) ? *next++ : kNoAngle);
@@ -68,7 +68,7 @@ std::vector<double> match_angles(StoredAngles const& stored, FrameStack const& s
   fail(ErrorCode::kInvalidArgument,
        "{} has {} angles for {} frames, so which frame has which is unknown; give --angle-table, "
        "or --angle-step to space the projections evenly",
-       stored.source, values.size(), stack.info().frames);
+       stored.source, values.size(), stack.info.frames);
 }
 
 std::vector<double> evenly(double first, double step, std::size_t count) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
-#include <string_view>
 #include <vector>
 
 #include "pipeline/io/scans/scan_reader.h"
@@ -32,26 +32,24 @@ struct StackInfo {
 };
 
 /// Frames of one shape and type, however they are stored. Any number of threads may read at once.
-class FrameStack {
- public:
-  virtual ~FrameStack() = default;
-
-  virtual StackInfo const& info() const = 0;
-
-  /// False for a frame that has a place in the file, but whose pixels were never put there.
-  virtual bool written(int /*frame*/) const { return true; }
-
+struct FrameStack {
   /// Writes `[frame][row][column]`. `dtype` is the stack's own, or float32.
-  virtual void read(StackRange const& range, DType dtype, std::byte* pixels) const = 0;
+  using Read = std::function<void(StackRange const& range, DType dtype, std::byte* pixels)>;
+
+  StackInfo info;
+  Read read;
+  /// False for a frame that has a place in the file, but whose pixels were never put there.
+  std::vector<bool> written;
 };
 
 using Stack = std::shared_ptr<FrameStack const>;
 
-/// One float32 frame whose pixels are all `value`.
-Stack make_constant_stack(int rows, int columns, float value);
-
-/// "darks", "flats" or "projections".
-std::string_view plural_name(FrameType type);
+/// Without `written`, every frame is.
+inline Stack make_stack(StackInfo const& info, FrameStack::Read read,
+                        std::vector<bool> written = {}) {
+  written.resize(info.frames, true);
+  return std::make_shared<FrameStack>(FrameStack{info, std::move(read), std::move(written)});
+}
 
 /// What the reader of a layout finds in a file.
 struct ScanContents {
@@ -75,7 +73,7 @@ struct ScanContents {
 
   /// Every frame of a stack of darks or flats, which may be null.
   void add_all(FrameType type, Stack const& stack) {
-    for (int i = 0; stack && i < stack->info().frames; ++i) add({type}, stack, i);
+    for (int i = 0; stack && i < stack->info.frames; ++i) add({type}, stack, i);
   }
 };
 

@@ -118,7 +118,7 @@ void add_hdf5_series(hdf5::Id file, Stack const& stack, SeriesSources const& sou
     if (!named.empty()) return open_named_dataset(file, named);
     return own ? own() : hdf5::Handle();
   };
-  int const frames = stack->info().frames;
+  int const frames = stack->info.frames;
   FrameRoles roles(frames, FrameType::kProjection);
   if (options.frame_counts) {
     roles = counted_roles(*options.frame_counts, frames);

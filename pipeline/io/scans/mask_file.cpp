@@ -36,7 +36,7 @@ std::shared_ptr<FrameStack const> open_mask(std::string const& where) {
 }
 
 MaskImage read_all(FrameStack const& stack) {
-  StackInfo const& info = stack.info();
+  StackInfo const& info = stack.info;
   MaskImage mask{info.format.rows, info.format.columns, {}, info.frames};
   std::vector<float> pixels(std::size_t{1} * mask.rows * mask.columns);
   for (int image = 0; image < mask.images; ++image) {
@@ -51,7 +51,7 @@ MaskImage read_all(FrameStack const& stack) {
 
 MaskImage read_mask_file(std::string const& where) {
   auto const stack = open_mask(where);
-  if (int const frames = stack->info().frames; frames != 1) {
+  if (int const frames = stack->info.frames; frames != 1) {
     fail(ErrorCode::kInvalidArgument, "a mask is one image, but {} has {}", where, frames);
   }
   return read_all(*stack);

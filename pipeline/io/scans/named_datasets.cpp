@@ -48,8 +48,8 @@ std::optional<ScanContents> read_named_datasets(hdf5::Id file, ScanOptions const
   for (auto const& [type, path] :
        {std::pair{FrameType::kDark, names->darks}, std::pair{FrameType::kFlat, names->flats}}) {
     if (!stack || path.empty() || options.references(type).given()) continue;
-    scan.add_all(type, open_references(hdf5::open_linked_dataset(file, path), options,
-                                       stack->info().format));
+    scan.add_all(
+        type, open_references(hdf5::open_linked_dataset(file, path), options, stack->info.format));
   }
   add_hdf5_series(file, stack, {opener(names->keys), opener(names->angles)}, options, scan);
   return scan;

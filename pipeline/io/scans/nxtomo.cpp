@@ -76,7 +76,7 @@ void read_doses(hdf5::Id file, std::string const& entry, ScanContents& scan) {
   auto const state = [&](double ScanContents::Place::* field, std::vector<double> const& values) {
     for (ScanContents::Place& place : scan.places) {
       if (values.size() == 1) place.*field = values.front();
-      if (std::ssize(values) == place.stack->info().frames) place.*field = values[place.index];
+      if (std::ssize(values) == place.stack->info.frames) place.*field = values[place.index];
     }
   };
   state(&ScanContents::Place::exposure_s,

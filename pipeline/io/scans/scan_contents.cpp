@@ -105,8 +105,7 @@ std::string lone_images(hdf5::Id file, FrameType type) {
   if (paths.size() == 1) return paths.front();
   fail(ErrorCode::kInvalidArgument,
        "its layout is not known, and it has images in [{:.400}]: name the {} with --{}-dataset",
-       fmt::format("{}", fmt::join(paths, ", ")), plural_name(type),
-       type == FrameType::kFlat ? "flat" : "dark");
+       fmt::format("{}", fmt::join(paths, ", ")), plural_name(type), name_of(type));
 }
 
 ScanContents read_hdf5_references(hdf5::Id file, std::string const& dataset, FrameType type,
@@ -182,7 +181,7 @@ ScanContents read_scan_contents(fs::path const& path, ScanOptions const& options
   });
   std::vector<int> const views = scan.info.frames_of(FrameType::kProjection);
   FrameFormat const format =
-      views.empty() ? FrameFormat{} : scan.places[views[0]].stack->info().format;
+      views.empty() ? FrameFormat{} : scan.places[views[0]].stack->info.format;
   for (FrameType const type : {FrameType::kFlat, FrameType::kDark}) {
     ReferenceSource source = options.references(type);
     if (!source.given()) continue;

@@ -17,7 +17,7 @@ void drop_unusable_frames(ScanContents& scan, FrameType type) {
   int unwritten = 0;
   int without_angle = 0;
   for (std::size_t i = 0; i < frames.size(); ++i) {
-    if (!places[i].stack->written(places[i].index)) {
+    if (!places[i].stack->written[places[i].index]) {
       ++unwritten;
     } else if (!std::isfinite(frames[i].angle_deg)) {
       ++without_angle;
@@ -43,14 +43,14 @@ void drop_unusable_frames(ScanContents& scan, FrameType type) {
 /// Fills in what follows from the stacks, which must agree.
 void describe_frames(ScanContents& scan, FrameType type) {
   ScanInfo& info = scan.info;
-  StackInfo const& stack = scan.places[info.frames_of(type).front()].stack->info();
+  StackInfo const& stack = scan.places[info.frames_of(type).front()].stack->info;
   info.format = stack.format;
   info.reference_dtype = stack.format.dtype;
   info.times = stack.times;
   info.block_rows = stack.block_rows;
   info.block_frames = stack.block_frames;
   for (std::size_t i = 0; i < info.frames.size(); ++i) {
-    FrameFormat const& format = scan.places[i].stack->info().format;
+    FrameFormat const& format = scan.places[i].stack->info.format;
     if (format.rows != info.format.rows || format.columns != info.format.columns) {
       fail(ErrorCode::kInvalidArgument, "its {} have {} x {} pixels, but its {} {} x {}",
            plural_name(info.frames[i].type), format.rows, format.columns, plural_name(type),
@@ -85,7 +85,7 @@ class StackedScan final : public ScanReader {
     }
     for (std::size_t first = 0; first < frames.size();) {
       ScanContents::Place const& place = scan_.places.at(frames[first]);
-      DType const stored = place.stack->info().format.dtype;
+      DType const stored = place.stack->info.format.dtype;
       if (dtype != stored && dtype != DType::kFloat32) {
         fail(ErrorCode::kInvalidArgument, "{} pixels cannot be read as {}", name_of(stored),
              name_of(dtype));

@@ -18,72 +18,27 @@ void include_page(TiffPage const& first, TiffPage const& page, FrameFormat& form
   if (page.format.dtype != format.dtype) format.dtype = DType::kFloat32;
 }
 
-class TiffStack final : public FrameStack {
- public:
-  explicit TiffStack(std::vector<std::optional<TiffPage>> pages)
-      : pages_(std::move(pages)), info_{static_cast<int>(pages_.size()), pages_.front()->format} {
-    info_.is_int16 = true;
-    for (std::optional<TiffPage> const& page : pages_) {
-      if (!page) continue;
-      include_page(*pages_.front(), *page, info_.format);
-      info_.is_int16 = info_.is_int16 && page->is_int16;
-      info_.block_rows = std::clamp(page->block_rows, info_.block_rows, info_.format.rows);
-    }
-  }
-
-  StackInfo const& info() const override { return info_; }
-  bool written(int frame) const override { return pages_[frame].has_value(); }
-
-  void read(StackRange const& range, DType dtype, std::byte* pixels) const override {
-    std::size_t const bytes = FrameFormat{range.rows, info_.format.columns, dtype}.bytes();
-    for (int i = 0; i < range.frames; ++i) {
-      pages_[range.first_frame + i]->read(range.first_row, range.rows, dtype, pixels + i * bytes);
-    }
-  }
-
- private:
-  std::vector<std::optional<TiffPage>> pages_;
-  StackInfo info_;
-};
-
-class SinogramStack final : public FrameStack {
- public:
-  explicit SinogramStack(std::vector<TiffPage> pages) : pages_(std::move(pages)) {
-    FrameFormat format = pages_.front().format;
-    for (TiffPage const& page : pages_) {
-      include_page(pages_.front(), page, format);
-      info_.block_frames = std::clamp(page.block_rows, info_.block_frames, format.rows);
-    }
-    if (std::ssize(pages_) > kMaxStoredEdge) {
-      fail(ErrorCode::kInvalidArgument, "there are more than {} sinograms", kMaxStoredEdge);
-    }
-    info_.frames = format.rows;
-    info_.is_int16 = std::ranges::all_of(pages_, &TiffPage::is_int16);
-    info_.format = {static_cast<int>(pages_.size()), format.columns, format.dtype};
-  }
-
-  StackInfo const& info() const override { return info_; }
-
-  void read(StackRange const& range, DType dtype, std::byte* pixels) const override {
-    std::size_t const bytes = info_.format.columns * size_of(dtype);
-    std::vector<std::byte> lines(range.frames * bytes);
-    for (int row = 0; row < range.rows; ++row) {
-      pages_[range.first_row + row].read(range.first_frame, range.frames, dtype, lines.data());
-      for (std::int64_t frame = 0; frame < range.frames; ++frame) {
-        std::memcpy(pixels + (frame * range.rows + row) * bytes, &lines[frame * bytes], bytes);
-      }
-    }
-  }
-
- private:
-  std::vector<TiffPage> pages_;
-  StackInfo info_;
-};
-
 }  // namespace
 
 Stack make_tiff_stack(std::vector<std::optional<TiffPage>> pages) {
-  return std::make_shared<TiffStack>(std::move(pages));
+  StackInfo info{
+      .frames = static_cast<int>(pages.size()), .format = pages.front()->format, .is_int16 = true};
+  std::vector<bool> written;
+  for (std::optional<TiffPage> const& page : pages) {
+    written.push_back(page.has_value());
+    if (!page) continue;
+    include_page(*pages.front(), *page, info.format);
+    info.is_int16 = info.is_int16 && page->is_int16;
+    info.block_rows = std::clamp(page->block_rows, info.block_rows, info.format.rows);
+  }
+  auto read = [info, frames = std::move(pages)](StackRange const& range, DType dtype,
+                                                std::byte* pixels) {
+    std::size_t const bytes = FrameFormat{range.rows, info.format.columns, dtype}.bytes();
+    for (int i = 0; i < range.frames; ++i) {
+      frames[range.first_frame + i]->read(range.first_row, range.rows, dtype, pixels + i * bytes);
+    }
+  };
+  return make_stack(info, std::move(read), std::move(written));
 }
 
 Stack make_sinogram_stack(std::vector<std::optional<TiffPage>> const& pages) {
@@ -97,7 +52,26 @@ Stack make_sinogram_stack(std::vector<std::optional<TiffPage>> const& pages) {
     }
     rows.push_back(*page);
   }
-  return std::make_shared<SinogramStack>(std::move(rows));
+  FrameFormat format = rows.front().format;
+  StackInfo info{.frames = format.rows, .is_int16 = std::ranges::all_of(rows, &TiffPage::is_int16)};
+  for (TiffPage const& page : rows) {
+    include_page(rows.front(), page, format);
+    info.block_frames = std::clamp(page.block_rows, info.block_frames, format.rows);
+  }
+  if (std::ssize(rows) > kMaxStoredEdge) {
+    fail(ErrorCode::kInvalidArgument, "there are more than {} sinograms", kMaxStoredEdge);
+  }
+  info.format = {static_cast<int>(rows.size()), format.columns, format.dtype};
+  return make_stack(info, [format, rows](StackRange const& range, DType dtype, std::byte* pixels) {
+    std::size_t const bytes = format.columns * size_of(dtype);
+    std::vector<std::byte> lines(range.frames * bytes);
+    for (int row = 0; row < range.rows; ++row) {
+      rows[range.first_row + row].read(range.first_frame, range.frames, dtype, lines.data());
+      for (std::int64_t frame = 0; frame < range.frames; ++frame) {
+        std::memcpy(pixels + (frame * range.rows + row) * bytes, &lines[frame * bytes], bytes);
+      }
+    }
+  });
 }
 
 }  // namespace halfturn

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,6 +15,15 @@
 namespace halfturn {
 
 enum class FrameType { kProjection, kFlat, kDark };
+
+/// As messages and a stream's `frame_type` have them, indexed by type.
+inline constexpr std::array<std::string_view, 3> kFrameTypeNames{"projection", "flat", "dark"};
+
+constexpr std::string_view name_of(FrameType type) {
+  return kFrameTypeNames.at(static_cast<std::size_t>(type));
+}
+
+inline std::string plural_name(FrameType type) { return std::string(name_of(type)) + "s"; }
 
 /// Pixels are row-major, without padding, and uint8, uint16, uint32 or float32.
 struct FrameFormat {

@@ -1,7 +1,6 @@
 #include "pipeline/stream/frame/scan_plan.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <iterator>
 #include <sstream>
@@ -11,7 +10,6 @@
 namespace halfturn {
 namespace {
 
-constexpr std::array<std::string_view, 3> kWords{"projections", "flats", "darks"};
 constexpr std::size_t kMaxSteps = 1000;
 
 }  // namespace
@@ -20,11 +18,11 @@ ScanPlan::Step ScanPlan::parse_step(std::string const& text) {
   std::istringstream line(text);
   std::vector<std::string> words{std::istream_iterator<std::string>(line), {}};
   std::erase(words, "then");
-  auto const* kind = std::ranges::find_if(kWords, [&](std::string_view plural) {
-    return !words.empty() && (words.back() == plural || words.back() + "s" == plural);
+  auto const* kind = std::ranges::find_if(kFrameTypeNames, [&](std::string_view name) {
+    return !words.empty() && (words.back() == name || words.back() == std::string(name) + "s");
   });
   std::uint32_t count = 0;
-  bool valid = kind != kWords.end() && words.size() <= 2;
+  bool valid = kind != kFrameTypeNames.end() && words.size() <= 2;
   if (valid && words.size() == 2) {
     char const* const end = words[0].data() + words[0].size();
     valid = std::from_chars(words[0].data(), end, count).ptr == end && count > 0;
@@ -34,7 +32,7 @@ ScanPlan::Step ScanPlan::parse_step(std::string const& text) {
          "'{}' is no step of a scan plan, which is such as '10 darks, 20 flats, projections'",
          text.substr(0, 60));
   }
-  return {static_cast<FrameType>(kind - kWords.begin()), count};
+  return {static_cast<FrameType>(kind - kFrameTypeNames.begin()), count};
 }
 
 ScanPlan::ScanPlan(std::string_view text) {
@@ -50,7 +48,7 @@ ScanPlan::ScanPlan(std::string_view text) {
       continue;
     fail(ErrorCode::kInvalidArgument,
          "a scan plan must say how many {} there are: only projections at its end need no count",
-         kWords.at(static_cast<std::size_t>(step.type)));
+         plural_name(step.type));
   }
   if (!empty() && std::ranges::count(steps_, FrameType::kProjection, &Step::type) == 0) {
     fail(ErrorCode::kInvalidArgument, "the scan plan has no projections: write '{}, projections'",
@@ -70,7 +68,7 @@ std::string ScanPlan::text() const {
   for (Step const& step : steps_) {
     if (!text.empty()) text += ", ";
     if (step.count > 0) text += std::to_string(step.count) + " ";
-    text += kWords.at(static_cast<std::size_t>(step.type));
+    text += plural_name(step.type);
   }
   return text;
 }

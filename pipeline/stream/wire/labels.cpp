@@ -69,9 +69,9 @@ std::optional<FrameType> read_type(Field const& object, std::string const& name)
     return field ? std::optional(read_site_type(field)) : std::nullopt;
   }
   if (Field const field = object["frame_type"]) {
-    auto const* found = std::ranges::find(kWireFrameTypes, *field.text());
-    if (found == kWireFrameTypes.end()) field.refuse(kMalformed, "projection, flat or dark");
-    return static_cast<FrameType>(found - kWireFrameTypes.begin());
+    auto const* found = std::ranges::find(kFrameTypeNames, *field.text());
+    if (found == kFrameTypeNames.end()) field.refuse(kMalformed, "projection, flat or dark");
+    return static_cast<FrameType>(found - kFrameTypeNames.begin());
   }
   // GigaFRoST's label. In spite of its name, it does not count scans.
   Field const index = object["image_attributes"]["scan_index"];
@@ -132,10 +132,7 @@ void require_named_type(LabelFields const& fields, FrameHeader const& header) {
 
 std::string label_members(FrameHeader const& header) {
   std::string text;
-  if (header.type) {
-    text += fmt::format(R"(,"frame_type":"{}")",
-                        kWireFrameTypes.at(static_cast<std::size_t>(*header.type)));
-  }
+  if (header.type) text += fmt::format(R"(,"frame_type":"{}")", name_of(*header.type));
   // Doubles are printed so that they read back exactly.
   if (header.angle_deg) text += fmt::format(R"(,"angle":{})", *header.angle_deg);
   if (header.height) text += fmt::format(R"(,"height":{})", *header.height);

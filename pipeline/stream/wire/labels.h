@@ -12,9 +12,6 @@
 
 namespace halfturn {
 
-/// The values of `frame_type`, indexed by type.
-inline constexpr std::array<std::string_view, 3> kWireFrameTypes{"projection", "flat", "dark"};
-
 /// Every protocol that numbers the types has this order.
 inline constexpr std::array kNumberedTypes{FrameType::kDark, FrameType::kFlat,
                                            FrameType::kProjection};
