@@ -25,17 +25,7 @@ constexpr char const* kReading = "rmc";
 
 template <class T>
 void convert(std::byte const* from, std::size_t count, std::byte* to) {
-  for (std::size_t i = 0; i < count; ++i) {
-    T stored;
-    std::memcpy(&stored, from + i * sizeof(T), sizeof(T));
-    float value = 0;
-    if constexpr (std::is_same_v<T, Half>) {
-      value = to_float(stored);
-    } else {
-      value = static_cast<float>(stored);
-    }
-    std::memcpy(to + i * sizeof value, &value, sizeof value);
-  }
+  convert_each<T>(from, count, to, [](T stored) { return to_float(stored); });
 }
 
 struct StoredType {

@@ -12,6 +12,7 @@
 
 #include "pipeline/core/error.h"
 #include "pipeline/core/half.h"
+#include "pipeline/core/raw_type.h"
 #include "pipeline/core/wide.h"
 #include "pipeline/io/file.h"
 #include "pipeline/io/series_formats.h"
@@ -78,15 +79,6 @@ void write_chunk(fs::path const& path, std::string_view bytes, OutputCompression
 }
 
 template <class Voxel>
-float widened(Voxel voxel) {
-  if constexpr (std::is_integral_v<Voxel>) {
-    return voxel;
-  } else {
-    return to_float(voxel);
-  }
-}
-
-template <class Voxel>
 Voxel narrowed(float mean) {
   if constexpr (std::is_integral_v<Voxel>) {
     return static_cast<Voxel>(static_cast<int>(mean + 0.5F));  // NOLINT(*-incorrect-roundings)
@@ -139,7 +131,7 @@ void add_rows(Voxel const* upper, Voxel const* lower, std::int64_t columns, floa
     if (__builtin_cpu_supports("avx2")) i = add_halves(upper, lower, columns, sums);
   }
 #endif
-  for (; i < columns; ++i) sums[i] = widened(upper[i]) + widened(lower[i]);
+  for (; i < columns; ++i) sums[i] = to_float(upper[i]) + to_float(lower[i]);
 }
 
 /// The slice of the next level that two of `rows` by `columns` make.
@@ -169,18 +161,10 @@ std::vector<Voxel> halved(std::array<Voxel const*, 2> slices, std::int64_t rows,
 
 template <class Visit>
 void with_voxel_type(DType dtype, Visit visit) {
-  switch (dtype) {
-    case DType::kUint8:
-      visit(std::uint8_t{});
-      break;
-    case DType::kUint16:
-      visit(std::uint16_t{});
-      break;
-    case DType::kFloat16:
-      visit(Half{});
-      break;
-    default:
-      visit(float{});
+  if (dtype == DType::kFloat16) {
+    visit(Half{});
+  } else {
+    with_raw_type(dtype, visit);
   }
 }
 
@@ -305,7 +289,7 @@ void Pyramid::write_level(fs::path const& root, std::optional<std::int64_t> time
   for (int slice = first; slice < end; ++slice) {
     write_chunks(root / fmt::format("{}/{}{}", index, prefix, slice), level, in_hand(slice));
     if (index + 1 == levels_.size()) continue;
-    int const step = level.step_to(levels_[index + 1], 0);
+    int const step = levels_[index + 1].factor[0] / level.factor[0];
     int const coarse = slice / step;
     int const partner = slice ^ (step - 1);
     if (coarse == levels_[index + 1].shape[0] || (partner > slice && partner < end)) continue;

@@ -68,9 +68,6 @@ class Pyramid {
                               1};  ///< Voxels of the volume along each edge of one of its own.
 
     int chunk(std::size_t axis) const;
-    int step_to(Level const& next, std::size_t axis) const {
-      return next.factor.at(axis) / factor.at(axis);
-    }
   };
 
   template <class Voxel>

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <limits>
 
+#include "pipeline/core/byte_order.h"
 #include "pipeline/core/raw_type.h"
 
 namespace halfturn {
@@ -24,13 +24,9 @@ To nearest(double value) {
 
 void cast_pixels(std::byte const* from, DType from_type, std::size_t count, std::byte* to,
                  DType to_type) {
-  with_raw_type(from_type, [&](auto value) {
-    with_raw_type(to_type, [&](auto result) {
-      for (std::size_t i = 0; i < count; ++i) {
-        std::memcpy(&value, from + i * sizeof value, sizeof value);
-        result = nearest<decltype(result)>(value);
-        std::memcpy(to + i * sizeof result, &result, sizeof result);
-      }
+  with_raw_type(from_type, [&]<class From>(From) {
+    with_raw_type(to_type, [&]<class To>(To) {
+      convert_each<From>(from, count, to, [](From value) { return nearest<To>(value); });
     });
   });
 }

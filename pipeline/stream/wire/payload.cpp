@@ -31,21 +31,11 @@ DType frame_type(WireType type, bool markers) {
   return type == kUint32 ? DType::kUint32 : DType::kFloat32;
 }
 
-template <class From, class Convert>
-void convert(std::byte const* from, std::size_t count, std::byte* to, Convert const& one) {
-  for (std::size_t i = 0; i < count; ++i) {
-    From value;
-    std::memcpy(&value, from + i * sizeof value, sizeof value);
-    auto const result = one(value);
-    std::memcpy(to + i * sizeof result, &result, sizeof result);
-  }
-}
-
 template <class From>
 void to_floats(std::byte const* from, std::size_t count, bool markers, std::byte* to) {
   using Limits = std::numeric_limits<From>;
   constexpr From kMarker = Limits::is_signed ? Limits::lowest() : Limits::max();
-  convert<From>(from, count, to, [markers](From value) {
+  convert_each<From>(from, count, to, [markers](From value) {
     return markers && value == kMarker ? std::numeric_limits<float>::quiet_NaN()
                                        : static_cast<float>(value);
   });
@@ -62,11 +52,12 @@ void unpack_mono12p(std::byte const* from, std::size_t count, std::byte* to) {
 
 void widen(WireType type, bool markers, std::byte const* from, std::size_t count, std::byte* to) {
   if (type == kUint8) {
-    convert<std::uint8_t>(from, count, to, [](std::uint8_t value) -> std::uint16_t {
+    convert_each<std::uint8_t>(from, count, to, [](std::uint8_t value) -> std::uint16_t {
       return value == 0xFF ? 0xFFFF : value;
     });
   }
-  if (type == kFloat16) convert<Half>(from, count, to, [](Half value) { return to_float(value); });
+  if (type == kFloat16)
+    convert_each<Half>(from, count, to, [](Half value) { return to_float(value); });
   if (type == kMono12p) unpack_mono12p(from, count, to);
   if (type == kUint64) to_floats<std::uint64_t>(from, count, markers, to);
   if (type == kInt8) to_floats<std::int8_t>(from, count, markers, to);
