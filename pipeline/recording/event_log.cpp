@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cstring>
 #include <map>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn {
 namespace {
@@ -59,18 +59,14 @@ std::map<std::uint64_t, fs::path> find_segments(fs::path const& directory) {
   std::map<std::uint64_t, fs::path> paths;
   for (fs::directory_entry const& entry : fs::directory_iterator(directory)) {
     std::string const name = entry.path().filename();
-    std::uint64_t number = 0;
-    auto const [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
-    if (error == std::errc() && name == segment_name(number)) paths[number] = entry.path();
+    auto const number = leading_number<std::uint64_t>(name);
+    if (number && name == segment_name(*number)) paths[*number] = entry.path();
   }
   return paths;
 }
 
 bool is_of_later_version(std::string_view content) {
-  if (!content.starts_with(kFormat)) return false;
-  int version = 0;
-  std::from_chars(content.data() + kFormat.size(), content.data() + content.size(), version);
-  return version > 1;
+  return content.starts_with(kFormat) && leading_number<int>(content.substr(kFormat.size())) > 1;
 }
 
 std::string read_whole(fs::path const& path, std::size_t most_bytes) {

@@ -1,7 +1,6 @@
 #include "pipeline/io/folders/companions.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <sstream>
 
@@ -31,9 +30,8 @@ std::optional<double> logged(std::string const& log, std::string_view key) {
   for (std::string line; std::getline(lines, line);) {
     if (!trim(line).starts_with(key)) continue;
     std::string_view const text = trim(std::string_view(line).substr(line.find(':') + 1), " \t+");
-    double value = 0;
-    bool const read = std::from_chars(text.begin(), text.end(), value).ec == std::errc();
-    if (read && std::isfinite(value)) return value;
+    auto const value = leading_number<double>(text);
+    if (value && std::isfinite(*value)) return value;
   }
   return std::nullopt;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -21,9 +20,7 @@ constexpr auto kNowhere = std::string::npos;
 
 template <class T>
 T value_of(std::string const& digits) {
-  T value = 0;
-  std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  return value;
+  return leading_number<T>(digits).value_or(0);
 }
 
 /// A number in a name, as it is written.

@@ -3,7 +3,6 @@
 #include <hdf5.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <type_traits>
 
@@ -354,11 +353,8 @@ std::vector<std::string> read_texts(Id dataset) {
 std::vector<double> read_numbers(Id dataset_or_attribute) {
   Values const values(dataset_or_attribute);
   if (values.kind() == H5T_STRING) {
-    std::string const text = read_text(dataset_or_attribute).value_or("");
-    double number = 0;
-    auto const [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (error != std::errc() || *end != '\0') return {};
-    return {number};
+    auto const number = parse_number<double>(read_text(dataset_or_attribute).value_or(""));
+    return number ? std::vector{*number} : std::vector<double>{};
   }
   bool const numeric =
       values.kind() == H5T_INTEGER || values.kind() == H5T_FLOAT || values.kind() == H5T_ENUM;

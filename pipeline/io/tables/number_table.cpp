@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <map>
@@ -50,10 +49,8 @@ std::optional<double> to_number(std::string_view cell) {
   std::string text(cell);
   std::ranges::replace(text, ',', '.');
   std::ranges::replace(text, 'D', 'e');  // Fortran's exponent.
-  double value = 0;
-  auto const [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || *end != '\0' || !std::isfinite(value)) return std::nullopt;
-  return value;
+  auto const value = parse_number<double>(text);
+  return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
 /// The pieces between separators that are not in quotes.

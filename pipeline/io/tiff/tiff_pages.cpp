@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <fstream>
 
 #include "pipeline/core/byte_order.h"
 #include "pipeline/core/error.h"
 #include "pipeline/core/half.h"
+#include "pipeline/core/words.h"
 #include "pipeline/io/file.h"
 #include "pipeline/io/scans/frame_stack.h"
 #include "pipeline/io/tiff/tiff.h"
@@ -221,11 +221,8 @@ int images_by_description(Tiff const& tiff) {
   constexpr std::string_view kKey = "\nimages=";
   std::string_view const text = description;
   std::size_t const at = text.find(kKey);
-  int images = 1;
-  if (text.starts_with("ImageJ=") && at != std::string_view::npos) {
-    std::from_chars(text.begin() + at + kKey.size(), text.end(), images);
-  }
-  return images;
+  if (!text.starts_with("ImageJ=") || at == std::string_view::npos) return 1;
+  return leading_number<int>(text.substr(at + kKey.size())).value_or(1);
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "pipeline/stream/frame/scan_plan.h"
 
 #include <algorithm>
-#include <charconv>
 #include <iterator>
 #include <sstream>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn {
 namespace {
@@ -21,13 +21,9 @@ ScanPlan::Step ScanPlan::parse_step(std::string const& text) {
   auto const* kind = std::ranges::find_if(kFrameTypeNames, [&](std::string_view name) {
     return !words.empty() && (words.back() == name || words.back() == std::string(name) + "s");
   });
-  std::uint32_t count = 0;
-  bool valid = kind != kFrameTypeNames.end() && words.size() <= 2;
-  if (valid && words.size() == 2) {
-    char const* const end = words[0].data() + words[0].size();
-    valid = std::from_chars(words[0].data(), end, count).ptr == end && count > 0;
-  }
-  if (!valid) {
+  std::uint32_t const count =
+      words.size() == 2 ? parse_number<std::uint32_t>(words[0]).value_or(0) : 0;
+  if (kind == kFrameTypeNames.end() || (words.size() > 1 && count == 0)) {
     fail(ErrorCode::kInvalidArgument,
          "'{}' is no step of a scan plan, which is such as '10 darks, 20 flats, projections'",
          text.substr(0, 60));

@@ -6,12 +6,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <zmq_addon.hpp>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn {
 namespace {
@@ -26,9 +26,8 @@ bool has_valid_port(std::string_view address, bool bind) {
   if (colon == std::string_view::npos || colon == 0) return false;
   std::string_view const text = address.substr(colon + 1);
   if (text == "*") return bind;
-  std::uint16_t port = 0;
-  auto const [end, error] = std::from_chars(text.begin(), text.end(), port);
-  return error == std::errc() && end == text.end() && (bind || port > 0);
+  auto const port = parse_number<std::uint16_t>(text);
+  return port && (bind || *port > 0);
 }
 
 /// ZeroMQ would delete whatever has the name.

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <utility>
 
+#include "pipeline/core/words.h"
 #include "pipeline/stream/wire/field_document.h"
 
 namespace halfturn {
@@ -50,9 +50,8 @@ std::size_t next_attribute(std::string_view text, std::size_t from) {
 nlohmann::json attribute_value(std::string_view text) {
   if (text.size() > 1 && text.front() == '"' && text.back() == '"')
     return text.substr(1, text.size() - 2);
-  double number = 0;
-  auto const [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error == std::errc() && end == text.end() && std::isfinite(number)) return number;
+  auto const number = parse_number<double>(text);
+  if (number && std::isfinite(*number)) return *number;
   if (text.size() == 1) return static_cast<unsigned char>(text.front());
   return nullptr;
 }

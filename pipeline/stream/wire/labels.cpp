@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 
 #include "pipeline/core/words.h"
@@ -168,7 +167,7 @@ void state_setting(ScanStart& start, std::string_view name, std::optional<double
 double stated_setting(ScanStart const& start, std::string_view name) {
   double value = 0;
   for (auto const& [stated, text] : start.settings) {
-    if (stated == name) std::from_chars(text.data(), text.data() + text.size(), value);
+    if (stated == name) value = leading_number<double>(text).value_or(value);
   }
   return value;
 }
