@@ -59,13 +59,11 @@ Compression read_compression(Field const& header) {
 Part find_pixels(std::span<Part const> parts, std::uint64_t channels, std::uint64_t number) {
   auto const filled = [](Part part) { return !part.empty(); };
   if (parts.empty()) {
-    throw BadMessage(
-        kMalformed,
-        fmt::format("frame {} has a header but no second part, for its pixels", number));
+    reject(kMalformed, "frame {} has a header but no second part, for its pixels", number);
   }
   if (auto const count = std::ranges::count_if(parts, filled); std::cmp_greater(count, channels)) {
-    throw BadMessage(kUnsupported, fmt::format("frame {} has {} parts with pixels instead of {}",
-                                               number, count, channels));
+    reject(kUnsupported, "frame {} has {} parts with pixels instead of {}", number, count,
+           channels);
   }
   auto const found = std::ranges::find_if(parts, filled);
   return found == parts.end() ? Part{} : *found;

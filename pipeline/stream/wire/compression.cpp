@@ -69,20 +69,18 @@ bool has_header(Part stored, Blocks const& blocks, std::size_t plain) {
 std::size_t read_block_bytes(Part header, std::size_t plain, bool shuffled,
                              std::size_t element_bytes) {
   if (std::uint64_t const stated = read_big_endian(header.first(8)); stated != plain) {
-    throw BadMessage(kWrongSize, fmt::format("the compressed pixels hold {} bytes, but the shape "
-                                             "and type take {}",
-                                             stated, plain));
+    reject(kWrongSize, "the compressed pixels hold {} bytes, but the shape and type take {}",
+           stated, plain);
   }
   std::size_t const bytes = read_big_endian(header.subspan(8, 4));
   // Blocks of a few bytes would only serve to make the list of them long.
   if (bytes < std::min<std::size_t>(plain, 8) || bytes == 0 ||
       (shuffled && bytes % (8 * element_bytes) != 0)) {
-    throw BadMessage(kMalformed, fmt::format("compressed blocks cannot have {} bytes", bytes));
+    reject(kMalformed, "compressed blocks cannot have {} bytes", bytes);
   }
   if (shuffled && std::min(bytes, plain) > kMaxShuffledBlockBytes) {
-    throw BadMessage(kTooLarge, fmt::format("bitshuffle's blocks have {} bytes, and at most {} "
-                                            "are read",
-                                            bytes, kMaxShuffledBlockBytes));
+    reject(kTooLarge, "bitshuffle's blocks have {} bytes, and at most {} are read", bytes,
+           kMaxShuffledBlockBytes);
   }
   return bytes;
 }
@@ -94,8 +92,7 @@ std::vector<Part> take_blocks(Part& stored, std::size_t count) {
     std::size_t const length =
         stored.size() < kLengthBytes ? 0 : read_big_endian(stored.first(kLengthBytes));
     if (length == 0 || length > stored.size() - kLengthBytes) {
-      throw BadMessage(kWrongSize, fmt::format("the compressed pixels end in block {} of {}",
-                                               found.size() + 1, count));
+      reject(kWrongSize, "the compressed pixels end in block {} of {}", found.size() + 1, count);
     }
     found.push_back(stored.subspan(kLengthBytes, length));
     stored = stored.subspan(kLengthBytes + length);
@@ -123,7 +120,7 @@ void expand_bare_lz4(Part stored, std::span<std::byte> plain) {
   if (LZ4_decompress_safe_partial(reinterpret_cast<char const*>(stored.data()),
                                   reinterpret_cast<char*>(plain.data()),
                                   static_cast<int>(stored.size()), size, size) != size) {
-    throw BadMessage(kMalformed, fmt::format("the LZ4 data does not decode to {} bytes", size));
+    reject(kMalformed, "the LZ4 data does not decode to {} bytes", size);
   }
 }
 
@@ -159,8 +156,7 @@ void decompress(Compression compression, Part stored, std::size_t element_bytes,
                 std::span<std::byte> plain) {
   if (stored.size() > 2 * kMaxFrameBytes - 1 ||
       !could_hold(compression, stored.size(), plain.size())) {
-    throw BadMessage(kWrongSize, fmt::format("{} bytes cannot hold {} bytes of pixels",
-                                             stored.size(), plain.size()));
+    reject(kWrongSize, "{} bytes cannot hold {} bytes of pixels", stored.size(), plain.size());
   }
   if (compression == Compression::kNone) {
     copy_bytes(stored, plain.data());
@@ -182,8 +178,7 @@ void decompress(Compression compression, Part stored, std::size_t element_bytes,
   std::vector<Part> const found = take_blocks(stored, blocks.count());
   std::size_t const tail = plain.size() - blocks.bytes;
   if (stored.size() < tail || (header && !padded && stored.size() > tail)) {
-    throw BadMessage(kWrongSize, fmt::format("{} bytes follow the compressed blocks instead of {}",
-                                             stored.size(), tail));
+    reject(kWrongSize, "{} bytes follow the compressed blocks instead of {}", stored.size(), tail);
   }
   copy_bytes(stored.first(tail), plain.data() + blocks.bytes);
   blocks.in_parallel([&](std::size_t begin, std::size_t end) {
@@ -191,8 +186,7 @@ void decompress(Compression compression, Part stored, std::size_t element_bytes,
     for (std::size_t i = begin; i < end; ++i) {
       std::byte* const to = plain.data() + i * blocks.block_bytes;
       if (!expand_block(compression, found[i], shuffled ? planes.data() : to, blocks.size(i))) {
-        throw BadMessage(kMalformed,
-                         fmt::format("compressed block {} of {} is damaged", i + 1, found.size()));
+        reject(kMalformed, "compressed block {} of {} is damaged", i + 1, found.size());
       }
       if (shuffled)
         unshuffle_bits(planes.data(), blocks.size(i) / element_bytes, element_bytes, to);

@@ -49,7 +49,7 @@ void state_instrument(ScanStart& start, Field const& pixel_m, Field const& energ
 
 std::shared_ptr<SenderMask const> read_mask(Image const& image) {
   if (image.payload.type != WireType::kUint32) {
-    throw BadMessage(kUnsupported, "the pixel mask is not of uint32");
+    reject(kUnsupported, "the pixel mask is not of uint32");
   }
   FrameFormat const format = image.payload.format(image.rows, image.columns, 0);
   std::vector<std::uint32_t> flags(image.rows * image.columns);
@@ -198,8 +198,7 @@ Decoded DectrisReader::read_v1(Field const& header, std::span<Part const> rest) 
   if (htype == "dseries_end-1.0") return end(header["series"].integer());
   if (htype != "dimage-1.0") header["htype"].refuse(kUnsupported, "one of DECTRIS Stream V1's");
   if (rest.size() < 2) {
-    throw BadMessage(kMalformed,
-                     fmt::format("an image has {} parts instead of 4", rest.size() + 1));
+    reject(kMalformed, "an image has {} parts instead of 4", rest.size() + 1);
   }
   return with_pixels(image(header["series"].integer(), header["frame"],
                            rest.size() > 3 ? Field::if_json(rest[3], "appendix") : Field()),

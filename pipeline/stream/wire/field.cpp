@@ -113,13 +113,13 @@ Field Field::if_json(Part part, std::string name) {
 
 Field Field::from_json(Part part, std::string_view what) {
   if (part.size() > kMaxHeaderBytes) {
-    throw BadMessage(kMalformed, fmt::format("{} has {} bytes, and a JSON header at most {}", what,
-                                             part.size(), kMaxHeaderBytes));
+    reject(kMalformed, "{} has {} bytes, and a JSON header at most {}", what, part.size(),
+           kMaxHeaderBytes);
   }
   Field field = if_json(part, "");
   if (!field) {
-    throw BadMessage(kMalformed, fmt::format("{} is no JSON object of at most {} levels: '{}'",
-                                             what, kMaxHeaderDepth, excerpt(as_text(part))));
+    reject(kMalformed, "{} is no JSON object of at most {} levels: '{}'", what, kMaxHeaderDepth,
+           excerpt(as_text(part)));
   }
   return field;
 }
@@ -210,8 +210,7 @@ void Field::refuse(DiscardReason reason, std::string_view wanted) const {
       value_ == nullptr
           ? "missing"
           : excerpt(value_->dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
-  throw BadMessage(reason,
-                   fmt::format("\"{}\" is {}, but must be {}", excerpt(name_), found, wanted));
+  reject(reason, "\"{}\" is {}, but must be {}", excerpt(name_), found, wanted);
 }
 
 }  // namespace halfturn

@@ -96,8 +96,8 @@ class Parser {
 
  private:
   [[noreturn]] void refuse(std::string_view fault) const {
-    throw BadMessage(DiscardReason::kMalformed, fmt::format("the CBOR message {}, at byte {} of {}",
-                                                            fault, at_, part_.size()));
+    reject(DiscardReason::kMalformed, "the CBOR message {}, at byte {} of {}", fault, at_,
+           part_.size());
   }
 
   Token next(json& scalar) {

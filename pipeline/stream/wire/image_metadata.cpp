@@ -15,7 +15,7 @@ using enum DiscardReason;
 enum Number { kImageId = 1, kHeight = 2, kWidth = 3, kDtype = 5, kCompression = 7, kNumbers = 8 };
 
 [[noreturn]] void refuse() {
-  throw BadMessage(kMalformed, "the first part begins like std_daq's ImageMetadata, but is none");
+  reject(kMalformed, "the first part begins like std_daq's ImageMetadata, but is none");
 }
 
 std::uint64_t take_varint(Part& bytes) {
@@ -55,7 +55,7 @@ WireType type_of(std::uint64_t code) {
       {14, kInt32}, {18, kInt64}, {22, kFloat16}, {24, kFloat32}, {28, kFloat64}};
   auto const found = types.find(code);
   if (found == types.end()) {
-    throw BadMessage(kUnsupported, fmt::format("std_daq's pixel type {} is not known", code));
+    reject(kUnsupported, "std_daq's pixel type {} is not known", code);
   }
   return found->second;
 }
@@ -72,7 +72,7 @@ WireFrame read_image_metadata(Part first, std::span<Part const> rest) {
   auto const numbers = read_numbers(first);
   if (rest.size() != 1) refuse();
   if (numbers[kCompression] > 1) {
-    throw BadMessage(kUnsupported, "of std_daq's compressions, only bitshuffle with LZ4 is read");
+    reject(kUnsupported, "of std_daq's compressions, only bitshuffle with LZ4 is read");
   }
   WireFrame frame{.header = {.number = numbers[kImageId]},
                   .payload = {rest.front(), type_of(numbers[kDtype])}};

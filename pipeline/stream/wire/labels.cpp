@@ -125,8 +125,8 @@ void read_labels(Field const& object, LabelFields const& fields, FrameHeader& he
 
 void require_named_type(LabelFields const& fields, FrameHeader const& header) {
   if (fields.type.empty() || header.type) return;
-  throw BadMessage(kMalformed, fmt::format("frame {} lacks \"{}\", which was named as its type",
-                                           header.number, excerpt(fields.type)));
+  reject(kMalformed, "frame {} lacks \"{}\", which was named as its type", header.number,
+         excerpt(fields.type));
 }
 
 std::string label_members(FrameHeader const& header) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -61,6 +63,11 @@ class BadMessage : public std::runtime_error {
  private:
   DiscardReason reason_;
 };
+
+template <class... Args>
+[[noreturn]] void reject(DiscardReason reason, fmt::format_string<Args...> format, Args&&... args) {
+  throw BadMessage(reason, fmt::format(format, std::forward<Args>(args)...));
+}
 
 /// The start of untrusted text, fit for a log line.
 inline std::string excerpt(std::string_view text, std::size_t longest = 60) {

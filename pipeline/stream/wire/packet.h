@@ -49,9 +49,8 @@ class PacketReader {
  private:
   Part take(std::size_t bytes) {
     if (bytes > rest_.size()) {
-      throw BadMessage(DiscardReason::kWrongSize, "a TomoPacket ends " +
-                                                      std::to_string(bytes - rest_.size()) +
-                                                      " bytes before its field does");
+      reject(DiscardReason::kWrongSize, "a TomoPacket ends {} bytes before its field does",
+             bytes - rest_.size());
     }
     Part const taken = rest_.first(bytes);
     rest_ = rest_.subspan(bytes);

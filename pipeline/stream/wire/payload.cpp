@@ -72,22 +72,20 @@ void widen(WireType type, bool markers, std::byte const* from, std::size_t count
 FrameFormat Payload::format(std::uint64_t rows, std::uint64_t columns, std::uint64_t number) const {
   DType const dtype = frame_type(type, markers);
   if (rows == 0 || columns == 0) {
-    throw BadMessage(DiscardReason::kMalformed,
-                     fmt::format("frame {} has the shape {} x {}", number, rows, columns));
+    reject(DiscardReason::kMalformed, "frame {} has the shape {} x {}", number, rows, columns);
   }
   if (rows > kMaxFrameEdge || columns > kMaxFrameEdge ||
       rows * columns * std::max(size_of(dtype), element_bytes(type)) > kMaxFrameBytes) {
-    throw BadMessage(DiscardReason::kTooLarge,
-                     fmt::format("frame {} has the shape {} x {}, but may have at most {} pixels a "
-                                 "side and {} bytes in all",
-                                 number, rows, columns, kMaxFrameEdge, kMaxFrameBytes));
+    reject(
+        DiscardReason::kTooLarge,
+        "frame {} has the shape {} x {}, but may have at most {} pixels a side and {} bytes in all",
+        number, rows, columns, kMaxFrameEdge, kMaxFrameBytes);
   }
   std::size_t const plain = plain_bytes(type, rows * columns);
   if (!could_hold(compression, bytes.size(), plain)) {
-    throw BadMessage(DiscardReason::kWrongSize,
-                     fmt::format("frame {} has {} bytes of pixels, but {} x {} {} takes {}", number,
-                                 bytes.size(), rows, columns,
-                                 kWireTypeNames.at(static_cast<std::size_t>(type)), plain));
+    reject(DiscardReason::kWrongSize, "frame {} has {} bytes of pixels, but {} x {} {} takes {}",
+           number, bytes.size(), rows, columns, kWireTypeNames.at(static_cast<std::size_t>(type)),
+           plain);
   }
   return {static_cast<int>(rows), static_cast<int>(columns), dtype};
 }

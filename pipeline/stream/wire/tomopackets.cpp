@@ -19,17 +19,15 @@ using enum DiscardReason;
 std::vector<double> read_table(PacketReader& reader, std::uint32_t count, std::size_t each) {
   Part const bytes = reader.read_floats();
   if (count == 0 || count > kMaxTableAngles || bytes.size() != count * each * sizeof(float)) {
-    throw BadMessage(kMalformed,
-                     fmt::format("a geometry has {} numbers for {} views, but needs {} "
-                                 "for each of 1 to {}",
-                                 bytes.size() / sizeof(float), count, each, kMaxTableAngles));
+    reject(kMalformed, "a geometry has {} numbers for {} views, but needs {} for each of 1 to {}",
+           bytes.size() / sizeof(float), count, each, kMaxTableAngles);
   }
   std::vector<double> table(count * each);
   PacketReader numbers(bytes);
   for (double& number : table) {
     number = numbers.read<float>();
     if (std::isnan(number) || std::abs(to_degrees(number)) > kLargestAngleDeg) {
-      throw BadMessage(kMalformed, fmt::format("a geometry holds the number {}", number));
+      reject(kMalformed, "a geometry holds the number {}", number);
     }
   }
   return table;
@@ -57,9 +55,8 @@ Cone read_cone(PacketReader& reader) {
   auto const [source, detector, width, height] = reader.read<std::array<float, 4>>();
   if (!std::isfinite(source + detector + width + height) || source <= 0 || detector < 0 ||
       width <= 0 || height <= 0) {
-    throw BadMessage(
-        kMalformed, fmt::format("a cone has the distances {} and {} and pixels of {} by {}", source,
-                                detector, width, height));
+    reject(kMalformed, "a cone has the distances {} and {} and pixels of {} by {}", source,
+           detector, width, height);
   }
   return {source, detector, width, height};
 }
@@ -139,8 +136,8 @@ bool is_acquisition_packet(Part first) {
 
 Decoded TomoPacketsReader::read(Part packet) {
   if (!is_acquisition_packet(packet)) {
-    throw BadMessage(kUnsupported, fmt::format("this is none of an acquisition's TomoPackets: '{}'",
-                                               excerpt(as_text(packet))));
+    reject(kUnsupported, "this is none of an acquisition's TomoPackets: '{}'",
+           excerpt(as_text(packet)));
   }
   PacketReader reader(packet);
   auto const kind = reader.read<Packet>();
@@ -190,7 +187,7 @@ ScanStart TomoPacketsReader::read_geometry(Packet kind, PacketReader& reader) {
 WireFrame TomoPacketsReader::read_frame(PacketReader& reader) {
   auto const [type, id, rows, columns] = reader.read<std::array<std::uint32_t, 4>>();
   if (type >= kNumberedTypes.size()) {
-    throw BadMessage(kMalformed, fmt::format("frame {} has the type {}, not 0, 1 or 2", id, type));
+    reject(kMalformed, "frame {} has the type {}, not 0, 1 or 2", id, type);
   }
   WireFrame frame{.header = {.number = id, .type = kNumberedTypes[type]},
                   .payload = {reader.read_floats(), WireType::kFloat32}};
