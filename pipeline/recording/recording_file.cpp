@@ -19,8 +19,6 @@ namespace {
 
 constexpr std::int64_t kVersion = 2;
 constexpr char const* kOurGroup = "/process/halfturn";
-constexpr std::uint64_t kColumnChunk = 1024;
-
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 /// A smaller frame costs less to write than to hand to another thread.
 constexpr std::size_t kLeastSharedBytes = std::size_t{128} << 10;
@@ -60,19 +58,13 @@ RecordingFile::RecordingFile(std::filesystem::path path, std::int64_t scan, std:
 RecordingFile::Growing& RecordingFile::growing(std::string const& name, hdf5::Id type,
                                                std::vector<std::uint64_t> chunk) {
   if (auto const found = datasets_.find(name); found != datasets_.end()) return found->second;
-  auto const rank = static_cast<int>(chunk.size());
-  hdf5::Handle const list(H5Pcreate(H5P_DATASET_CREATE), writing_);
-  hdf5::check(H5Pset_chunk(list.id(), rank, sizes(chunk).data()), writing_);
-  std::vector<hsize_t> most = sizes(chunk);
-  most[0] = H5S_UNLIMITED;
-  chunk[0] = 0;
-  hdf5::Handle const space(H5Screate_simple(rank, sizes(chunk).data(), most.data()), writing_);
   hdf5::Handle const access(H5Pcreate(H5P_DATASET_ACCESS), writing_);
-  hdf5::check(H5Pset_chunk_cache(access.id(), 7, 4 * kColumnChunk * sizeof(double), 1), writing_);
-  hdf5::Handle dataset(H5Dcreate2(file_.id(), ("/exchange/" + name).c_str(), type, space.id(),
-                                  H5P_DEFAULT, list.id(), access.id()),
-                       writing_);
-  if (rank == 3) hdf5::write_attribute(dataset.id(), "axes", "theta:y:x");
+  hdf5::check(H5Pset_chunk_cache(access.id(), 7, 4 * hdf5::kListChunk * sizeof(double), 1),
+              writing_);
+  hdf5::Handle dataset =
+      hdf5::create_growing(file_.id(), "/exchange/" + name, type, chunk, writing_, access.id());
+  if (chunk.size() == 3) hdf5::write_attribute(dataset.id(), "axes", "theta:y:x");
+  chunk[0] = 0;
   return datasets_[name] = {std::move(dataset), std::move(chunk)};
 }
 
@@ -101,7 +93,7 @@ void RecordingFile::add_frame(std::string const& name, Frame const& frame,
       hdf5::check(
           H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, first.data(), format.bytes(), frame.pixels.get()),
           writing_);
-      place = skipped.offset();
+      place = skipped.offset;
     } catch (Error const&) {
       // A frame that is listed but was never written would read as black.
       --stack.shape[0];
@@ -159,10 +151,6 @@ void RecordingFile::add_projection(Frame const& frame, WallTime time, bool angle
   }
 }
 
-void RecordingFile::add_reference(std::string const& name, Frame const& frame) {
-  add_frame(name, frame);
-}
-
 void RecordingFile::mark_in_use(std::string const& name) {
   hdf5::Lock const lock;
   hdf5::write_attribute(datasets_.at(name).dataset.id(), "after_projections", projections());
@@ -185,8 +173,8 @@ void RecordingFile::set_angle_step(double step_deg) {
   hdf5::Id const numbers = datasets_.at("frame_number").dataset.id();
   hdf5::Id const angles = datasets_.at("theta").dataset.id();
   for (auto [first, end] : implied_) {
-    for (; first < end; first += kColumnChunk) {
-      std::uint64_t const count = std::min(end - first, kColumnChunk);
+    for (; first < end; first += hdf5::kListChunk) {
+      std::uint64_t const count = std::min(end - first, hdf5::kListChunk);
       hdf5::Hyperslab const part{{first}, {count}};
       std::vector<std::uint64_t> read(count);
       hdf5::read_block(numbers, H5T_NATIVE_UINT64, part, read.data(), writing_);
@@ -202,7 +190,7 @@ template <class T>
 void RecordingFile::write_column(std::string const& name, hdf5::Id type, char const* units,
                                  std::vector<T>& values) {
   if (values.empty()) return;
-  Growing& column = growing(name, type, {kColumnChunk});
+  Growing& column = growing(name, type, {hdf5::kListChunk});
   hdf5::Id const dataset = column.dataset.id();
   if (column.shape[0] == 0 && units != nullptr) hdf5::write_attribute(dataset, "units", units);
   hdf5::extend_list(dataset, type, values.size(), values.data(), writing_);

@@ -29,7 +29,7 @@ class RecordingFile {
   void add_projection(Frame const& frame, WallTime time, bool angle_implied = false,
                       std::span<cluster::Twin const> bands = {});
   /// To `/exchange/NAME`. All of one name have one format.
-  void add_reference(std::string const& name, Frame const& frame);
+  void add_reference(std::string const& name, Frame const& frame) { add_frame(name, frame); }
 
   /// Says that the live picture has used these references from the next projection on.
   void mark_in_use(std::string const& name);

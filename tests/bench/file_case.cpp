@@ -104,7 +104,8 @@ class StoredScan {
     Handle const group = hdf5::create_group(file.id(), "exchange");
     std::vector<double> angles(shape_.views);
     for (int view = 0; view < shape_.views; ++view) angles[view] = angle_deg(view);
-    Handle const theta = hdf5::create_list(group.id(), "theta", H5T_NATIVE_DOUBLE, action);
+    Handle const theta =
+        hdf5::create_growing(group.id(), "theta", H5T_NATIVE_DOUBLE, {hdf5::kListChunk}, action);
     hdf5::extend_list(theta.id(), H5T_NATIVE_DOUBLE, angles.size(), angles.data(), action);
     hdf5::write_attribute(theta.id(), "units", "degrees");
     return {create_stack(group.id(), "data_dark", kReferences, action),

@@ -16,11 +16,7 @@ constexpr char const* kMark = "halfturn_displacement";
 
 bool holds_fields(std::filesystem::path const& path) {
   hdf5::Lock const lock;
-  try {
-    return H5Aexists(hdf5::open_file(path).id(), kMark) > 0;
-  } catch (Error const&) {
-    return false;
-  }
+  return H5Aexists(hdf5::try_open_file(path).id(), kMark) > 0;
 }
 
 }  // namespace

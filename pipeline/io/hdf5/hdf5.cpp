@@ -75,6 +75,13 @@ Handle selection(Id dataset, Hyperslab const& block, std::string_view action) {
   return space;
 }
 
+/// As the library calls it for each link or attribute.
+template <class Info>
+herr_t add_name(hid_t /*object*/, char const* name, Info const* /*info*/, void* names) {
+  static_cast<std::vector<std::string>*>(names)->emplace_back(name);
+  return 0;
+}
+
 /// A dataset or an attribute, which the C API treats apart.
 class Values {
  public:
@@ -241,16 +248,18 @@ void write_block(Id dataset, Id type, Hyperslab const& block, void const* values
         action);
 }
 
-Handle create_list(Id parent, std::string const& path, Id type, std::string_view action) {
-  constexpr hsize_t kNone = 0;
-  constexpr hsize_t kChunk = 1024;
-  constexpr hsize_t kMost = H5S_UNLIMITED;
+Handle create_growing(Id parent, std::string const& path, Id type,
+                      std::vector<std::uint64_t> const& chunk, std::string_view action, Id access) {
+  auto const rank = static_cast<int>(chunk.size());
+  std::vector<hsize_t> shape(chunk.begin(), chunk.end());
   Handle const creation(H5Pcreate(H5P_DATASET_CREATE), action);
-  check(H5Pset_chunk(creation.id(), 1, &kChunk), action);
-  Handle const space(H5Screate_simple(1, &kNone, &kMost), action);
-  return {
-      H5Dcreate2(parent, path.c_str(), type, space.id(), H5P_DEFAULT, creation.id(), H5P_DEFAULT),
-      action};
+  check(H5Pset_chunk(creation.id(), rank, shape.data()), action);
+  std::vector<hsize_t> most = shape;
+  shape[0] = 0;
+  most[0] = H5S_UNLIMITED;
+  Handle const space(H5Screate_simple(rank, shape.data(), most.data()), action);
+  return {H5Dcreate2(parent, path.c_str(), type, space.id(), H5P_DEFAULT, creation.id(), access),
+          action};
 }
 
 void extend_list(Id list, Id type, std::size_t count, void const* values, std::string_view action) {
@@ -259,6 +268,10 @@ void extend_list(Id list, Id type, std::size_t count, void const* values, std::s
   hsize_t const end = first + count;
   check(H5Dset_extent(list, &end), action);
   write_block(list, type, {{first}, {count}}, values, action);
+}
+
+Handle try_open_file(std::string const& path) try { return open_file(path); } catch (Error const&) {
+  return {};
 }
 
 Handle try_open_dataset(Id parent, std::string const& path) {
@@ -275,21 +288,13 @@ Handle try_open_attribute(Id object, std::string const& name) {
 
 std::vector<std::string> members(Id group) {
   std::vector<std::string> names;
-  auto const add = [](hid_t, char const* name, H5L_info_t const*, void* list) -> herr_t {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
-    return 0;
-  };
-  H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names);
+  H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, nullptr, add_name, &names);
   return names;
 }
 
 std::vector<std::string> attribute_names(Id object) {
   std::vector<std::string> names;
-  auto const add = [](hid_t, char const* name, H5A_info_t const*, void* list) -> herr_t {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
-    return 0;
-  };
-  H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names);
+  H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add_name, &names);
   return names;
 }
 

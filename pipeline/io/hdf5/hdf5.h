@@ -95,13 +95,19 @@ void read_block(Id dataset, Id type, Hyperslab const& block, void* values, std::
 void write_block(Id dataset, Id type, Hyperslab const& block, void const* values,
                  std::string_view action);
 
-/// An empty dataset of one dimension, and adding `count` values to its end.
-Handle create_list(Id parent, std::string const& path, Id type, std::string_view action);
+inline constexpr std::uint64_t kListChunk = 1024;
+
+/// An empty dataset that grows along its first dimension. `access` is a property list, or 0.
+Handle create_growing(Id parent, std::string const& path, Id type,
+                      std::vector<std::uint64_t> const& chunk, std::string_view action,
+                      Id access = 0);
+/// Adds `count` values to the end of such a dataset of one dimension.
 void extend_list(Id list, Id type, std::size_t count, void const* values, std::string_view action);
 
 // What follows reads files as others write them. Each gives nothing, and never throws, for what is
 // absent, behind a dangling link, or of a kind that does not fit.
 
+Handle try_open_file(std::string const& path);
 Handle try_open_dataset(Id parent, std::string const& path);
 Handle try_open_group(Id parent, std::string const& path);
 Handle try_open_attribute(Id object, std::string const& name);

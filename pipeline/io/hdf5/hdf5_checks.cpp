@@ -60,20 +60,18 @@ void refuse_dangling_link(Id parent, fs::path const& path, int depth) {
   }
 }
 
-std::string_view filter_name(int id) {
-  switch (id) {
-    case 32001:
-      return "Blosc";
-    case 32015:
-      return "Zstandard";
-    case 32019:
-      return "JPEG";
-    case 32026:
-      return "Blosc2";
-    default:
-      return "unknown";
-  }
-}
+struct Filter {
+  int id;
+  char const* name;
+  bool common = true;  ///< In detectors' files.
+};
+
+constexpr std::array kFilters{Filter{32008, "bitshuffle"},   Filter{32004, "LZ4"},
+                              Filter{32000, "LZF"},          Filter{32001, "Blosc"},
+                              Filter{32015, "Zstandard"},    Filter{32019, "JPEG", false},
+                              Filter{32026, "Blosc2", false}};
+
+bool can_decode(int filter) { return H5Zfilter_avail(filter) > 0 || supply_filter(filter); }
 
 /// Looks where HDF5 does, in the same order.
 std::optional<fs::path> find_source_file(fs::path name, fs::path const& virtual_file) {
@@ -167,11 +165,12 @@ double stored_elements(Id dataset) {
 bool require_readable_at(Id dataset, int depth) {
   std::vector<int> const filters = filters_of(dataset);
   for (int const filter : filters) {
-    if (H5Zfilter_avail(filter) > 0 || supply_filter(filter)) continue;
+    if (can_decode(filter)) continue;
+    auto const* const known = std::ranges::find(kFilters, filter, &Filter::id);
     fail(ErrorCode::kUnavailable,
          "{} needs HDF5 filter {} ({}), which is not installed: set HDF5_PLUGIN_PATH to a folder "
          "that holds its plugin",
-         path_of(dataset), filter, filter_name(filter));
+         path_of(dataset), filter, known == kFilters.end() ? "unknown" : known->name);
   }
   Handle const creation(H5Dget_create_plist(dataset), "read a dataset's layout");
   if (H5Pget_layout(creation.id()) != H5D_VIRTUAL) return !filters.empty();
@@ -214,14 +213,8 @@ Handle open_linked_dataset(Id parent, std::string const& path) {
 std::vector<std::pair<std::string, bool>> filter_plugins() {
   Lock const lock;
   std::vector<std::pair<std::string, bool>> plugins;
-  std::array<std::pair<char const*, int>, 5> const common{{{"bitshuffle", 32008},
-                                                           {"LZ4", 32004},
-                                                           {"LZF", 32000},
-                                                           {"Blosc", 32001},
-                                                           {"Zstandard", 32015}}};
-  plugins.reserve(common.size());
-  for (auto const& [name, id] : common) {
-    plugins.emplace_back(name, H5Zfilter_avail(id) > 0 || supply_filter(id));
+  for (Filter const& filter : kFilters) {
+    if (filter.common) plugins.emplace_back(filter.name, can_decode(filter.id));
   }
   return plugins;
 }

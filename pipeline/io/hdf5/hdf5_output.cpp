@@ -12,32 +12,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Earlier {
-  bool volume = false;  ///< Or a series of them.
-  bool ours = false;
-  bool live_series = false;
-};
-
-Earlier look_at(fs::path const& path) {
-  Lock const lock;
-  try {
-    Handle const file = open_file(path);
-    Handle const data = try_open_dataset(file.id(), "/exchange/data");
-    if (!data) return {};
-    auto const axes = text_attribute(data.id(), "axes");
-    bool const ours = H5Aexists(data.id(), "halfturn_format") > 0;
-    return {axes == kVolumeAxes || (ours && axes == kSeriesAxes), ours,
-            ours && axes == kSeriesAxes && H5Aexists(data.id(), "source") <= 0};
-  } catch (Error const&) {
-    return {};
-  }
-}
-
-template <bool Ours>
+/// Whether the file holds a volume or a series of them.
+template <bool OnlyOurs>
 bool is_output(fs::path const& path) {
-  Earlier const earlier = look_at(path);
-  if (earlier.live_series) refuse_live_series(path);
-  return earlier.volume && (earlier.ours || !Ours);
+  Lock const lock;
+  Handle const file = try_open_file(path);
+  Handle const data = try_open_dataset(file.id(), "/exchange/data");
+  if (!data) return false;
+  auto const axes = text_attribute(data.id(), "axes");
+  bool const ours = H5Aexists(data.id(), "halfturn_format") > 0;
+  bool const series = ours && axes == kSeriesAxes;
+  if (series && H5Aexists(data.id(), "source") <= 0) refuse_live_series(path);
+  return series || (axes == kVolumeAxes && (ours || !OnlyOurs));
 }
 
 Handle create_class(Id parent, std::string const& name, std::string const& nexus_class) {

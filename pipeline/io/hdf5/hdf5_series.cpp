@@ -175,8 +175,8 @@ class Hdf5Series final : public SeriesFormat {
   void append(ColumnTail const& tail) {
     Handle& column = columns_[tail.column.name];
     if (!column) {
-      column = hdf5::create_list(library_.id(), "/exchange/" + std::string(tail.column.name),
-                                 type_of(tail.column), action_);
+      column = hdf5::create_growing(library_.id(), "/exchange/" + std::string(tail.column.name),
+                                    type_of(tail.column), {hdf5::kListChunk}, action_);
       if (!tail.column.units.empty()) {
         hdf5::write_attribute(column.id(), "units", std::string(tail.column.units));
       }

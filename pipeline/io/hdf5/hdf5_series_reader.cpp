@@ -41,9 +41,8 @@ StoredSeries open_hdf5_series(std::filesystem::path const& path) {
   }
   for (auto const& [name, value] :
        {std::pair("scale", &series.scale), {"offset", &series.offset}}) {
-    if (Handle const attribute = hdf5::try_open_attribute(data->id(), name)) {
-      for (double const number : hdf5::read_numbers(attribute.id())) *value = number;
-    }
+    Handle const attribute = hdf5::try_open_attribute(data->id(), name);
+    for (double const number : hdf5::read_numbers(attribute.id())) *value = number;
   }
   series.read = [data, shape, action, stored = *dtype](std::size_t index, std::byte* voxels) {
     hdf5::Lock const held;

@@ -26,7 +26,7 @@ struct Journal {
 };
 
 // `Lock` guards these.
-SkippedWrite::Place* skipped = nullptr;
+SkippedWrite* skipped = nullptr;
 H5FD_class_t plain;
 std::map<H5FD_t const*, Journal> journals;
 
@@ -139,7 +139,7 @@ Id register_driver() {
 
 }  // namespace
 
-SkippedWrite::SkippedWrite(void const* from) : place_{from} { skipped = &place_; }
+SkippedWrite::SkippedWrite(void const* data) : from(data) { skipped = this; }
 SkippedWrite::~SkippedWrite() { skipped = nullptr; }
 
 Handle ordered_access() {

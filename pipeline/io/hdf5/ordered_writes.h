@@ -13,23 +13,14 @@ Handle ordered_access();
 
 /// While this lives, such a file's raw data that HDF5 would write from `from` is only given its
 /// place. The caller must put it there before the next flush, and may do so without the `Lock`.
-class SkippedWrite {
- public:
-  explicit SkippedWrite(void const* from);
+struct SkippedWrite {
+  explicit SkippedWrite(void const* data);
   SkippedWrite(SkippedWrite const&) = delete;
   SkippedWrite& operator=(SkippedWrite const&) = delete;
   ~SkippedWrite();
 
-  /// Its place in the file. Empty where nothing was skipped.
-  std::optional<std::uint64_t> offset() const { return place_.offset; }
-
-  struct Place {
-    void const* from = nullptr;
-    std::optional<std::uint64_t> offset;
-  };
-
- private:
-  Place place_;
+  void const* from;
+  std::optional<std::uint64_t> offset;  ///< Its place in the file. Empty where nothing was skipped.
 };
 
 }  // namespace halfturn::hdf5

@@ -1,6 +1,5 @@
 #include "pipeline/stream/wire/compression.h"
 
-#include <fmt/core.h>
 #include <lz4.h>
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/parallel_for.h>

@@ -1,7 +1,5 @@
 #include "pipeline/stream/wire/field.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 #include <limits>
 #include <utility>

@@ -1,8 +1,6 @@
 // std_daq's `ImageMetadata`. All that we need of it is numbers at its top level, which is too
 // little for `pipeline/` to depend on protobuf.
 
-#include <fmt/core.h>
-
 #include <map>
 
 #include "pipeline/stream/wire/array10.h"

@@ -1,7 +1,5 @@
 #include "pipeline/stream/wire/payload.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 #include <limits>
