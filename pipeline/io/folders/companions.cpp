@@ -49,9 +49,7 @@ std::optional<StoredAngles> tomcat_angles(std::string const& log, int projection
     step = stops_short ? open : closed;
   }
   if (step == 0) return std::nullopt;
-  StoredAngles angles{std::vector<double>(projections), "degrees", "the log", first};
-  for (int i = 0; i < projections; ++i) angles.values[i] = i * step;
-  return angles;
+  return StoredAngles{even_angles(0, step, projections), "degrees", "the log", first};
 }
 
 /// TOMCAT numbers darks, flats and projections in one series. False for another's log.

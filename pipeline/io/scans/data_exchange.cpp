@@ -142,9 +142,7 @@ std::optional<StoredAngles> planned_angles(hdf5::Id file, int frames,
   if (double const count = read_number(file, plan + "num_angles").value_or(0); count > frames) {
     notes.push_back(fmt::format("{} projections were planned, but {} are stored", count, frames));
   }
-  StoredAngles angles{std::vector<double>(frames), "degrees", plan, planned("start")};
-  for (int i = 0; i < frames; ++i) angles.values[i] = i * step;
-  return angles;
+  return StoredAngles{even_angles(0, step, frames), "degrees", plan, planned("start")};
 }
 
 /// One of ours, whose daemon is still writing it or was killed.

@@ -71,12 +71,6 @@ std::vector<double> match_angles(StoredAngles const& stored, FrameStack const& s
        stored.source, values.size(), stack.info.frames);
 }
 
-std::vector<double> evenly(double first, double step, std::size_t count) {
-  std::vector<double> angles(count);
-  for (std::size_t i = 0; i < count; ++i) angles[i] = first + static_cast<double>(i) * step;
-  return angles;
-}
-
 std::vector<double> find_angles_deg(FrameStack const& stack, std::vector<int> const& projections,
                                     AngleFinder const& find_angles, ScanOptions const& options,
                                     ScanInfo& info) {
@@ -84,9 +78,9 @@ std::vector<double> find_angles_deg(FrameStack const& stack, std::vector<int> co
   std::size_t const count = projections.size();
   double const steps = std::max(static_cast<double>(count) - 1, 1.0);
   if (count == 0) return {};
-  if (options.angle_step_deg) return evenly(0, *options.angle_step_deg, count);
+  if (options.angle_step_deg) return even_angles(0, *options.angle_step_deg, count);
   if (auto const& range = options.angle_range_deg) {
-    return evenly(range->front(), (range->back() - range->front()) / steps, count);
+    return even_angles(range->front(), (range->back() - range->front()) / steps, count);
   }
   if (std::string const& table = options.angle_table; !table.empty()) {
     if (options.angle_unit.empty()) info.angle_trust = AngleTrust::kUnitGuessed;
@@ -108,7 +102,7 @@ std::vector<double> find_angles_deg(FrameStack const& stack, std::vector<int> co
                            : "the file has no angles",
                     180 / steps));
     info.angle_trust = AngleTrust::kMissing;
-    return evenly(0, 180 / steps, count);
+    return even_angles(0, 180 / steps, count);
   }
   for (double& angle : angles) angle += stored->offset;
   if (options.angle_unit.empty() && is_unit_in_doubt(angles, stored->unit)) {
@@ -120,6 +114,12 @@ std::vector<double> find_angles_deg(FrameStack const& stack, std::vector<int> co
 }
 
 }  // namespace
+
+std::vector<double> even_angles(double first, double step, std::size_t count) {
+  std::vector<double> angles(count);
+  for (std::size_t i = 0; i < count; ++i) angles[i] = first + static_cast<double>(i) * step;
+  return angles;
+}
 
 FrameRoles counted_roles(SeriesCounts const& counts, int frames) {
   if (std::min({counts.darks, counts.flats, counts.projections}) < 0 ||

@@ -22,6 +22,8 @@ struct StoredAngles {
 /// Finds a layout's own angles, if it has any.
 using AngleFinder = std::function<std::optional<StoredAngles>()>;
 
+std::vector<double> even_angles(double first, double step, std::size_t count);
+
 /// Throws `kInvalidArgument` where there are fewer `frames` than are counted.
 FrameRoles counted_roles(SeriesCounts const& counts, int frames);
 

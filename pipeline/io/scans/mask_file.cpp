@@ -8,8 +8,14 @@
 namespace halfturn {
 namespace {
 
-std::shared_ptr<FrameStack const> open_hdf5_mask(std::string const& path,
-                                                 std::string const& named) {
+Stack open_mask(std::string const& where) {
+  std::size_t const split = where.rfind("::");
+  std::string const path = where.substr(0, split);
+  if (split == std::string::npos && is_tiff(path)) {
+    std::vector<TiffPage> const pages = read_tiff_pages(path);
+    return make_tiff_stack({pages.begin(), pages.end()});
+  }
+  std::string const named = split == std::string::npos ? "" : where.substr(split + 2);
   hdf5::Lock const lock;
   hdf5::Handle const file = hdf5::open_file(path);
   std::vector<std::string> places{"/entry/instrument/detector/pixel_mask",
@@ -23,16 +29,6 @@ std::shared_ptr<FrameStack const> open_hdf5_mask(std::string const& path,
   }
   fail(ErrorCode::kInvalidArgument, "{} has no mask at {}: name its dataset as FILE::/dataset",
        path, named.empty() ? "the usual places" : named);
-}
-
-std::shared_ptr<FrameStack const> open_mask(std::string const& where) {
-  std::size_t const split = where.rfind("::");
-  std::string const path = where.substr(0, split);
-  if (split == std::string::npos && is_tiff(path)) {
-    std::vector<TiffPage> const pages = read_tiff_pages(path);
-    return make_tiff_stack({pages.begin(), pages.end()});
-  }
-  return open_hdf5_mask(path, split == std::string::npos ? "" : where.substr(split + 2));
 }
 
 MaskImage read_all(FrameStack const& stack) {

@@ -82,17 +82,6 @@ std::vector<double> finite(std::vector<double> angles, std::string const& name) 
   return angles;
 }
 
-std::vector<double> angles_in(std::string const& text, std::string const& name,
-                              std::vector<std::string>& notes, std::string unit) {
-  std::optional<Column> const logged = logged_angles(text, name);
-  NumberTable const table = logged ? NumberTable{} : parse_table_for_angles(text, name, notes);
-  Column column = logged ? *logged : angle_column(table, name, notes);
-  if (unit.empty()) unit = unit_in(column.heading);
-  if (unit.empty()) unit = unit_in(table.preamble);
-  if (unit.empty() && text.find("\u00b0") != std::string::npos) unit = "degrees";
-  return finite(angles_in_degrees(std::move(column.values), unit, name, notes), name);
-}
-
 /// Columns count by their place. Headings that end in x, y or z can show that they were moved.
 void require_usual_order(std::vector<Column> const& columns, std::string const& name) {
   std::string ends;
@@ -103,8 +92,22 @@ void require_usual_order(std::vector<Column> const& columns, std::string const& 
        name, ends);
 }
 
-std::vector<std::array<double, 12>> vectors_in(std::string const& text, std::string const& name,
-                                               std::vector<std::string>& notes) {
+}  // namespace
+
+std::vector<double> parse_angle_table(std::string_view text, std::string const& name,
+                                      std::vector<std::string>& notes, std::string unit) {
+  std::optional<Column> const logged = logged_angles(text, name);
+  NumberTable const table = logged ? NumberTable{} : parse_table_for_angles(text, name, notes);
+  Column column = logged ? *logged : angle_column(table, name, notes);
+  if (unit.empty()) unit = unit_in(column.heading);
+  if (unit.empty()) unit = unit_in(table.preamble);
+  if (unit.empty() && text.find("\u00b0") != std::string::npos) unit = "degrees";
+  return finite(angles_in_degrees(std::move(column.values), unit, name, notes), name);
+}
+
+std::vector<std::array<double, 12>> parse_vector_table(std::string_view text,
+                                                       std::string const& name,
+                                                       std::vector<std::string>& notes) {
   std::vector<Column> columns = parse_number_table(text, name, notes).columns;
   std::vector<std::array<double, 12>> views(columns.front().values.size());
   if (columns.size() == 13 && columns.front().counts()) {
@@ -122,29 +125,16 @@ std::vector<std::array<double, 12>> vectors_in(std::string const& text, std::str
   return views;
 }
 
-}  // namespace
-
 std::vector<double> read_angle_table(std::filesystem::path const& path,
                                      std::vector<std::string>& notes, std::string const& unit) {
   if (is_npy(path))
     return finite(angles_in_degrees(read_npy_numbers(path), unit, path, notes), path);
-  return angles_in(read_text_file(path, kMaxTableBytes, "table"), path, notes, unit);
+  return parse_angle_table(read_text_file(path, kMaxTableBytes, "table"), path, notes, unit);
 }
 
 std::vector<std::array<double, 12>> read_vector_table(std::filesystem::path const& path,
                                                       std::vector<std::string>& notes) {
-  return vectors_in(read_text_file(path, kMaxTableBytes, "table"), path, notes);
-}
-
-std::vector<double> parse_angle_table(std::string_view bytes, std::string const& name,
-                                      std::vector<std::string>& notes, std::string const& unit) {
-  return angles_in(decode_text(std::string(bytes), name), name, notes, unit);
-}
-
-std::vector<std::array<double, 12>> parse_vector_table(std::string_view bytes,
-                                                       std::string const& name,
-                                                       std::vector<std::string>& notes) {
-  return vectors_in(decode_text(std::string(bytes), name), name, notes);
+  return parse_vector_table(read_text_file(path, kMaxTableBytes, "table"), path, notes);
 }
 
 }  // namespace halfturn

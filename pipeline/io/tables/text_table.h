@@ -24,12 +24,11 @@ std::vector<double> read_angle_table(std::filesystem::path const& path,
 std::vector<std::array<double, 12>> read_vector_table(std::filesystem::path const& path,
                                                       std::vector<std::string>& notes);
 
-// The same from a file's bytes. Messages call it `name`.
+// The same from text as `decode_text` gives it. Messages call it `name`.
 
-std::vector<double> parse_angle_table(std::string_view bytes, std::string const& name,
-                                      std::vector<std::string>& notes,
-                                      std::string const& unit = "");
-std::vector<std::array<double, 12>> parse_vector_table(std::string_view bytes,
+std::vector<double> parse_angle_table(std::string_view text, std::string const& name,
+                                      std::vector<std::string>& notes, std::string unit = "");
+std::vector<std::array<double, 12>> parse_vector_table(std::string_view text,
                                                        std::string const& name,
                                                        std::vector<std::string>& notes);
 

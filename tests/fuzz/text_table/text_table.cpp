@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "pipeline/core/error.h"
+#include "pipeline/io/tables/text_file.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/saved_files.h"
 
@@ -11,9 +12,10 @@ namespace halfturn::fuzz {
 namespace {
 
 /// Row by row, for a table of `columns` 1 or 12.
-std::optional<std::vector<double>> numbers_in(std::string_view text, int columns) {
+std::optional<std::vector<double>> numbers_in(std::string_view bytes, int columns) {
   std::vector<std::string> notes;
   try {
+    std::string const text = decode_text(std::string(bytes), "table");
     if (columns == 1) return parse_angle_table(text, "table", notes);
     std::vector<double> numbers;
     for (auto const& view : parse_vector_table(text, "table", notes)) {
