@@ -1,8 +1,12 @@
 #include "pipeline/core/error.h"
 
 #include <array>
+#include <cerrno>
+#include <system_error>
 
 namespace halfturn {
+
+std::string system_reason() { return std::generic_category().message(errno); }
 
 std::string format_bytes(double bytes) {
   if (bytes < 1024) return fmt::format("{:.0f} B", bytes);

@@ -39,6 +39,9 @@ template <class... Args>
   throw Error(code, fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// The text for the current `errno`.
+std::string system_reason();
+
 /// A size for messages, such as "1.50 GiB".
 std::string format_bytes(double bytes);
 

@@ -8,11 +8,11 @@
 #include <cerrno>
 #include <system_error>
 
-#include "pipeline/core/error.h"
-
 namespace halfturn {
 
-std::string system_reason() { return std::generic_category().message(errno); }
+void fail_to(std::string_view action, std::string const& path) {
+  fail(ErrorCode::kIo, "cannot {} {}: {}", action, path, system_reason());
+}
 
 File File::open(std::string const& path) {
   return {::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path};  // A pipe must not hang.
@@ -41,7 +41,7 @@ void File::read(std::uint64_t offset, std::size_t bytes, void* to) const {
     ssize_t const count = pread(descriptor_, static_cast<char*>(to) + done, bytes - done,
                                 static_cast<off_t>(offset + done));
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail(ErrorCode::kIo, "cannot read {}: {}", path_, system_reason());
+    if (count < 0) fail_to("read", path_);
     if (count == 0) fail(ErrorCode::kIo, "cannot read {}: it is cut short", path_);
     done += count;
   }
@@ -52,7 +52,7 @@ void File::write(std::uint64_t offset, std::size_t bytes, void const* from) cons
     ssize_t const count = pwrite(descriptor_, static_cast<char const*>(from) + done, bytes - done,
                                  static_cast<off_t>(offset + done));
     if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) fail(ErrorCode::kIo, "cannot write {}: {}", path_, system_reason());
+    if (count <= 0) fail_to("write", path_);
     done += count;
   }
 }
@@ -64,29 +64,25 @@ void File::start_sync(std::uint64_t offset, std::size_t bytes) const {
 
 void File::sync() const {
   // Some file systems cannot do it for folders.
-  if (fsync(descriptor_) == 0 || errno == EINVAL || errno == ENOTSUP) return;
-  fail(ErrorCode::kIo, "cannot write {}: {}", path_, system_reason());
+  if (fsync(descriptor_) != 0 && errno != EINVAL && errno != ENOTSUP) fail_to("write", path_);
 }
 
 void File::sync_file_system() const {
-  if (syncfs(descriptor_) != 0) fail(ErrorCode::kIo, "cannot write {}: {}", path_, system_reason());
+  if (syncfs(descriptor_) != 0) fail_to("write", path_);
 }
 
 std::uint64_t File::size() const {
   struct stat status{};
   if (fstat(descriptor_, &status) == 0) return status.st_size;
-  fail(ErrorCode::kIo, "cannot read {}: {}", path_, system_reason());
+  fail_to("read", path_);
 }
 
 void File::resize(std::uint64_t bytes) const {
-  if (ftruncate(descriptor_, static_cast<off_t>(bytes)) == 0) return;
-  fail(ErrorCode::kIo, "cannot write {}: {}", path_, system_reason());
+  if (ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) fail_to("write", path_);
 }
 
 void File::close() {
-  if (::close(std::exchange(descriptor_, -1)) != 0) {
-    fail(ErrorCode::kIo, "cannot write {}: {}", path_, system_reason());
-  }
+  if (::close(std::exchange(descriptor_, -1)) != 0) fail_to("write", path_);
 }
 
 void require_room(std::filesystem::path const& path, std::uint64_t bytes, std::string const& name) {

@@ -4,7 +4,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <utility>
+
+#include "pipeline/core/error.h"
 
 namespace halfturn {
 
@@ -54,7 +57,7 @@ class File {
 /// in which to bring it to an orderly end. Messages call it `name`.
 void require_room(std::filesystem::path const& path, std::uint64_t bytes, std::string const& name);
 
-/// The text for the current `errno`.
-std::string system_reason();
+/// Throws `kIo` with the reason that `errno` gives. `action` is such as "read" or "write".
+[[noreturn]] void fail_to(std::string_view action, std::string const& path);
 
 }  // namespace halfturn

@@ -52,7 +52,7 @@ class SliceFormat {
     // A raw strip goes to the file as it is, without a copy.
     if (tiff == nullptr || TIFFWriteRawStrip(tiff, 0, const_cast<void*>(pixels), size) != size ||
         TIFFFlush(tiff) != 1) {
-      fail(ErrorCode::kIo, "cannot write {}: {}", path.string(), system_reason());
+      fail_to("write", path);
     }
     File::open(path).start_sync(0, bytes());
   }
@@ -64,7 +64,7 @@ class SliceFormat {
     Tiff const owner(path, big ? "w8" : "w");
     TIFF* const tiff = owner.get();
     auto const require = [&](bool done) {
-      if (!done) fail(ErrorCode::kIo, "cannot write {}: {}", path.string(), system_reason());
+      if (!done) fail_to("write", path);
     };
     require(tiff != nullptr);
     std::vector<std::uint64_t> offsets;

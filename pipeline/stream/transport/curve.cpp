@@ -5,22 +5,19 @@
 #include <zmq.h>
 
 #include <array>
-#include <cerrno>
 #include <cstdint>
 #include <fstream>
-#include <system_error>
 
 #include "pipeline/core/error.h"
 
 namespace halfturn {
 namespace {
 
-std::string reason() { return std::generic_category().message(errno); }
-
 /// Finds `FIELD = "KEY"`.
 std::string read_key(std::filesystem::path const& path, std::string const& field) {
   std::ifstream file(path);
-  if (!file) fail(ErrorCode::kInvalidArgument, "cannot read {}: {}", path.string(), reason());
+  if (!file)
+    fail(ErrorCode::kInvalidArgument, "cannot read {}: {}", path.string(), system_reason());
   std::array<char, 1024> buffer{};
   for (int lines = 0; lines < 1000 && file.getline(buffer.data(), buffer.size()); ++lines) {
     std::string const line = buffer.data();
@@ -41,7 +38,7 @@ void write_new_file(std::string const& path, std::string const& text, mode_t mod
   bool const written =
       descriptor >= 0 && ::write(descriptor, text.data(), text.size()) == std::ssize(text);
   if ((descriptor >= 0 && ::close(descriptor) != 0) || !written) {
-    fail(ErrorCode::kIo, "cannot write {}: {}", path, reason());
+    fail(ErrorCode::kIo, "cannot write {}: {}", path, system_reason());
   }
 }
 
