@@ -63,6 +63,15 @@ void validate_endpoint(std::string const& endpoint, bool bind) {
   }
 }
 
+std::vector<zmq::message_t> take_waiting(zmq::socket_t& socket) {
+  std::vector<zmq::message_t> parts;
+  while (parts.empty() || parts.back().more()) {  // They come all together or not at all.
+    zmq::message_t& part = parts.emplace_back();
+    if (!uninterrupted([&] { return socket.recv(part, zmq::recv_flags::dontwait); })) return {};
+  }
+  return parts;
+}
+
 MonitoredSocket::MonitoredSocket(zmq::socket_type type)
     : socket_(context_, type), monitor_(context_, zmq::socket_type::pair) {
   socket_.set(zmq::sockopt::linger, 0);
@@ -111,12 +120,7 @@ void MonitoredSocket::judge_peers() {
   constexpr std::size_t kRequestId = 1;
   constexpr std::size_t kKey = 6;
   constexpr std::size_t kKeyBytes = 32;
-  std::vector<zmq::message_t> request;
-  auto const receive = [&] {
-    request.clear();
-    return zmq::recv_multipart(gate_, std::back_inserter(request), zmq::recv_flags::dontwait);
-  };
-  while (uninterrupted(receive)) {
+  for (auto request = take_waiting(gate_); !request.empty(); request = take_waiting(gate_)) {
     std::array<char, kKeyCharacters + 1> key{};
     if (request.size() > kKey && request[kKey].size() == kKeyBytes) {
       zmq_z85_encode(key.data(), request[kKey].data<std::uint8_t>(), kKeyBytes);
@@ -161,10 +165,8 @@ void MonitoredSocket::wait(std::chrono::milliseconds timeout) {
 }
 
 void MonitoredSocket::update() {
-  zmq::message_t part;
-  auto const receive = [&] { return monitor_.recv(part, zmq::recv_flags::dontwait); };
-  while (uninterrupted(receive)) {
-    if (!part.more()) continue;  // An event's second part is the address.
+  for (auto parts = take_waiting(monitor_); !parts.empty(); parts = take_waiting(monitor_)) {
+    zmq::message_t const& part = parts.front();  // An event's second part is the address.
     std::uint16_t event = 0;
     std::int32_t value = 0;
     std::memcpy(&event, part.data(), sizeof event);

@@ -29,6 +29,9 @@ auto uninterrupted(Operation const& operation) {
   }
 }
 
+/// The parts of the next message, or none where no message waits.
+std::vector<zmq::message_t> take_waiting(zmq::socket_t& socket);
+
 /// A data socket that knows the state of its connections. It has a context of its own, and so its
 /// own I/O thread. Closing it discards what is queued. One thread uses it at a time.
 class MonitoredSocket {

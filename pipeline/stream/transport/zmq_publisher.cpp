@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/sleep.h"
 #include "pipeline/stream/transport/monitored_socket.h"
 
 namespace halfturn {
@@ -191,12 +192,9 @@ bool ZmqPublisher::flush(std::stop_token const& stop) {
 
 bool ZmqPublisher::keep_to_rate(std::stop_token const& stop) {
   if (options_.frames_per_second == 0) return true;
-  auto now = SteadyClock::now();
+  auto const now = SteadyClock::now();
   if (now - due_ > kLongestCatchUp) due_ = now;
-  for (; now < due_; now = SteadyClock::now()) {
-    if (stop.stop_requested()) return false;
-    std::this_thread::sleep_until(std::min(due_, now + kStopCheck));
-  }
+  if (now < due_ && !sleep_for(due_ - now, stop)) return false;
   due_ += std::chrono::duration_cast<SteadyClock::duration>(1s / options_.frames_per_second);
   return true;
 }

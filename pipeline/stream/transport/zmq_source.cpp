@@ -95,15 +95,10 @@ class ZmqSource final : public FrameSource {
   }
 
   bool take_message() {
-    Message message;
+    Message message = take_waiting(socket_->socket());
+    if (message.empty()) return false;
     std::size_t bytes = 0;
-    while (message.empty() || message.back().more()) {
-      zmq::message_t part;
-      auto const receive = [&] { return socket_->socket().recv(part, zmq::recv_flags::dontwait); };
-      if (!uninterrupted(receive)) return false;  // Parts come all together or not at all.
-      bytes += part.size();
-      message.push_back(std::move(part));
-    }
+    for (zmq::message_t const& part : message) bytes += part.size();
     if (options_.socket == SocketKind::kReqRep) acknowledge();
     ++messages_;
     bytes_ += bytes;
