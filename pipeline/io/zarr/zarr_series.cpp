@@ -45,7 +45,7 @@ class ZarrSeries final : public SeriesFormat {
 
   void abandon_volume() override {
     if (!std::exchange(begun_, false)) return;
-    pyramid_.restart();
+    pyramid_.take_unpaired();  // Or they would pair with the next volume's.
     std::error_code ignored;
     for (int level = 0; level < pyramid_.levels(); ++level) {
       fs::remove_all(root_ / fmt::format("{}/{}", level, volumes_), ignored);

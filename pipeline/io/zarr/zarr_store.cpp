@@ -340,11 +340,6 @@ std::vector<std::byte> Pyramid::exchange(std::size_t level, int slice,
   return {};
 }
 
-void Pyramid::restart() {
-  std::scoped_lock const lock(mutex_);
-  waiting_.clear();
-}
-
 std::string Pyramid::describe_level(int level, std::optional<std::int64_t> times) const {
   Level const& own = levels_[level];
   std::vector<std::int64_t> shape(own.shape.begin(), own.shape.end());

@@ -52,9 +52,6 @@ class Pyramid {
   void pair(std::filesystem::path const& root, std::optional<std::int64_t> time,
             std::span<UnpairedSlice const> slices);
 
-  /// Forgets the slices of an unfinished volume.
-  void restart();
-
   /// The text of a level's `.zarray`. A series gives its count of volumes.
   std::string describe_level(int level, std::optional<std::int64_t> times) const;
 
