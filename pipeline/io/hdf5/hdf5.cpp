@@ -270,8 +270,12 @@ void extend_list(Id list, Id type, std::size_t count, void const* values, std::s
   write_block(list, type, {{first}, {count}}, values, action);
 }
 
-Handle try_open_file(std::string const& path) try { return open_file(path); } catch (Error const&) {
-  return {};
+Handle try_open_file(std::string const& path) {
+  try {
+    return open_file(path);
+  } catch (Error const&) {
+    return {};
+  }
 }
 
 Handle try_open_dataset(Id parent, std::string const& path) {
