@@ -16,8 +16,9 @@ namespace {
 /// Finds `FIELD = "KEY"`.
 std::string read_key(std::filesystem::path const& path, std::string const& field) {
   std::ifstream file(path);
-  if (!file)
+  if (!file) {
     fail(ErrorCode::kInvalidArgument, "cannot read {}: {}", path.string(), system_reason());
+  }
   std::array<char, 1024> buffer{};
   for (int lines = 0; lines < 1000 && file.getline(buffer.data(), buffer.size()); ++lines) {
     std::string const line = buffer.data();
