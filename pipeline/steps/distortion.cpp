@@ -8,32 +8,23 @@
 namespace halfturn {
 namespace {
 
-class Distortion final : public ChainStep {
- public:
-  Distortion(StepRoom const& room, LensDistortion lens)
-      : lens_(std::move(lens)), straight_(room.scratch.array<float>(room.planes.count())) {}
-
-  void run(Queue& queue, Frames& frames) override {
-    Sampling const& sampling = frames.sampling;
-    double const unit = frames.spec.raw.columns;
-    UndistortPlanes kernel{frames.planes,
-                           straight_.data(),
-                           frames.row_at(lens_.centre_row),
-                           frames.column_at(lens_.centre_column),
-                           static_cast<float>(sampling.factor / unit),
-                           {}};
-    for (std::size_t k = 0; k < lens_.factors.size(); ++k) {
-      kernel.stretch.at(k) =
-          static_cast<float>(lens_.factors[k] * std::pow(unit, k) - (k == 0 ? 1 : 0));
-    }
-    queue.map(frames.planes.shape, kernel);
-    frames.planes = {straight_.data(), frames.planes.shape, nullptr, frames.planes.air};
+void undistort(Queue& queue, Frames& frames, Array<float> const& straight) {
+  LensDistortion const& lens = frames.spec.corrections.distortion.value();
+  Sampling const& sampling = frames.sampling;
+  double const unit = frames.spec.raw.columns;
+  UndistortPlanes kernel{frames.planes,
+                         straight.data(),
+                         frames.row_at(lens.centre_row),
+                         frames.column_at(lens.centre_column),
+                         static_cast<float>(sampling.factor / unit),
+                         {}};
+  for (std::size_t k = 0; k < lens.factors.size(); ++k) {
+    kernel.stretch.at(k) =
+        static_cast<float>(lens.factors[k] * std::pow(unit, k) - (k == 0 ? 1 : 0));
   }
-
- private:
-  LensDistortion lens_;
-  Array<float> straight_;
-};
+  queue.map(frames.planes.shape, kernel);
+  frames.planes = {straight.data(), frames.planes.shape, nullptr, frames.planes.air};
+}
 
 }  // namespace
 
@@ -51,7 +42,7 @@ StepSpec distortion_step(FilterSpec const& spec) {
   // Interpolation reads one more row.
   return {.name = "distortion",
           .reach_rows = static_cast<int>(std::ceil(rows)) + 1,
-          .make = maker_of<Distortion>(spec.corrections.distortion.value())};
+          .make = maker_of<PlainStep>(&undistort)};
 }
 
 }  // namespace halfturn

@@ -16,19 +16,10 @@ void write_rows(Queue& queue, Frames& frames, Sampling const& wanted, float* val
   frames.planes = {values, shape, nullptr, minus_log ? 0 : frames.planes.air};
 }
 
-class MinusLog final : public ChainStep {
- public:
-  explicit MinusLog(StepRoom const& room)
-      : attenuation_(room.scratch.array<float>(room.kept.count())) {}
-
-  void run(Queue& queue, Frames& frames) override {
-    write_rows(queue, frames, frames.kept, attenuation_.data(), frames.spec.corrections.minus_log,
-               frames.spec.limit());
-  }
-
- private:
-  Array<float> attenuation_;
-};
+void take_logarithm(Queue& queue, Frames& frames, Array<float> const& attenuation) {
+  write_rows(queue, frames, frames.kept, attenuation.data(), frames.spec.corrections.minus_log,
+             frames.spec.limit());
+}
 
 }  // namespace
 
@@ -36,6 +27,9 @@ void settle(Queue& queue, Frames& frames, Sampling const& wanted, float* values,
   write_rows(queue, frames, wanted, values, false, limit);
 }
 
-StepSpec logarithm_step() { return {.name = "minus-log", .make = maker_of<MinusLog>()}; }
+StepSpec logarithm_step() {
+  auto const kept = [](StepRoom const& room) { return room.kept.count(); };
+  return {.name = "minus-log", .make = maker_of<PlainStep>(&take_logarithm, kept)};
+}
 
 }  // namespace halfturn

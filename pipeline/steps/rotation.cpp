@@ -5,24 +5,15 @@
 namespace halfturn {
 namespace {
 
-class Rotation final : public ChainStep {
- public:
-  Rotation(StepRoom const& room, FrameRotation const& turn)
-      : turn_(turn), rotated_(room.scratch.array<float>(room.planes.count())) {}
-
-  void run(Queue& queue, Frames& frames) override {
-    LevelledPlanes const planes = frames.planes;
-    queue.map(planes.shape, RotatePlanes{planes, rotated_.data(), frames.row_at(turn_.pivot_row),
-                                         frames.column_at(turn_.pivot_column),
-                                         static_cast<float>(std::sin(turn_.angle_rad)),
-                                         static_cast<float>(1 - std::cos(turn_.angle_rad))});
-    frames.planes = {rotated_.data(), planes.shape, nullptr, planes.air};
-  }
-
- private:
-  FrameRotation turn_;
-  Array<float> rotated_;
-};
+void rotate(Queue& queue, Frames& frames, Array<float> const& rotated) {
+  FrameRotation const& turn = frames.spec.corrections.rotation.value();
+  LevelledPlanes const planes = frames.planes;
+  queue.map(planes.shape, RotatePlanes{planes, rotated.data(), frames.row_at(turn.pivot_row),
+                                       frames.column_at(turn.pivot_column),
+                                       static_cast<float>(std::sin(turn.angle_rad)),
+                                       static_cast<float>(1 - std::cos(turn.angle_rad))});
+  frames.planes = {rotated.data(), planes.shape, nullptr, planes.air};
+}
 
 }  // namespace
 
@@ -33,7 +24,7 @@ StepSpec rotation_step(FilterSpec const& spec) {
   // Interpolation reads one more row.
   return {.name = "rotate-proj-angle",
           .reach_rows = static_cast<int>(std::ceil(moved / spec.plane_factor())) + 1,
-          .make = maker_of<Rotation>(turn)};
+          .make = maker_of<PlainStep>(&rotate)};
 }
 
 }  // namespace halfturn

@@ -53,6 +53,24 @@ class ChainStep {
   virtual void run(Queue& queue, Frames& frames) = 0;
 };
 
+/// One whose only memory is for its result: as many values as its planes have, unless `size` is
+/// given.
+class PlainStep final : public ChainStep {
+ public:
+  using Work = void (*)(Queue& queue, Frames& frames, Array<float> const& result);
+  using Size = std::int64_t (*)(StepRoom const& room);
+
+  PlainStep(StepRoom const& room, Work work, Size size = nullptr)
+      : work_(work),
+        result_(room.scratch.array<float>(size != nullptr ? size(room) : room.planes.count())) {}
+
+  void run(Queue& queue, Frames& frames) override { work_(queue, frames, result_); }
+
+ private:
+  Work work_;
+  Array<float> result_;
+};
+
 /// For `StepSpec::make`: calls `Kind(room, arguments...)`.
 template <class Kind, class... Arguments>
 auto maker_of(Arguments const&... arguments) {
