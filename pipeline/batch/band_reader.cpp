@@ -5,7 +5,7 @@
 namespace halfturn {
 
 BandReader::BandReader(Workbench& bench, ScanReader const& scan, std::vector<BandRequest> requests,
-                       RingPlan const& ring)
+                       RingPlan const& ring, FileTimes& times)
     : scan_(scan),
       requests_(std::move(requests)),
       slot_bytes_(ring.slot_bytes),
@@ -13,6 +13,7 @@ BandReader::BandReader(Workbench& bench, ScanReader const& scan, std::vector<Ban
                                     : bench.pinned(Workbench::Ring::kInput, ring.bytes())),
       device_(bench.backend().allocate(ring.bytes(), Memory::kDevice)),
       upload_(bench.backend().make_queue(Priority::kUrgent)),
+      times_(times),
       slots_(ring.slots) {
   std::size_t bytes = 0;
   for (std::size_t request = 0; request < requests_.size(); ++request) {
@@ -35,42 +36,43 @@ void BandReader::read(std::size_t number) {
   Batch const& batch = batches_[number];
   BandRequest const& request = requests_[batch.request];
   slots_[number % slots_.size()].uploaded.wait();
-  StageTime::Scope const timed(reading_);
+  Stopwatch watch;
   scan_.read(request.frames.subspan(batch.first, batch.count), request.first_row,
              request.format.rows, request.format.dtype, pinned_ + offset_of(number));
+  std::scoped_lock const lock(mutex_);
+  times_.reading_s += watch.lap();
 }
 
-void BandReader::read_batches(std::stop_token const& stop) {
+void BandReader::read_batches(std::stop_token const& stop) try {
   std::unique_lock lock(mutex_);
   auto const can_start = [&] {
     return !failure_ && started_ < std::min(batches_.size(), taken_ + slots_.size());
   };
   while (freed_.wait(lock, stop, can_start) && !stop.stop_requested()) {
     std::size_t const number = started_++;
-    Slot& slot = slots_[number % slots_.size()];
     lock.unlock();
-    std::exception_ptr failure;
-    try {
-      read(number);
-    } catch (...) {
-      failure = std::current_exception();
-    }
+    read(number);
     lock.lock();
-    if (failure) failure_ = failure;
-    slot.filled = true;
+    slots_[number % slots_.size()].filled = true;
     filled_.notify_one();
   }
+} catch (...) {
+  std::scoped_lock const lock(mutex_);
+  failure_ = std::current_exception();
+  filled_.notify_one();
 }
 
 void BandReader::upload_next(Queue& queue, std::size_t bytes) {
   Slot& slot = slots_[taken_ % slots_.size()];
-  if (StageTime::Scope const timed(waiting_); threads_.empty()) {
+  Stopwatch watch;
+  if (threads_.empty()) {
     read(taken_);
   } else {
     std::unique_lock lock(mutex_);
     filled_.wait(lock, [&] { return slot.filled || failure_; });
     if (failure_) std::rethrow_exception(failure_);
   }
+  times_.waiting_for_input_s += watch.lap();
   upload_->wait(slot.used);
   upload_->copy(device_.data() + offset_of(taken_), pinned_ + offset_of(taken_), bytes);
   slot.uploaded = upload_->fence();

@@ -28,16 +28,14 @@ class BandReader {
   /// Is given a batch: its place in the request, and each frame's pixels in device memory.
   using Use = std::function<void(std::size_t first, std::span<ConstArrayView const> frames)>;
 
-  /// Begins to read. The scan and the requests' frames must outlive this.
+  /// Begins to read, and adds to `times`. They, the scan and the requests' frames must outlive
+  /// this.
   BandReader(Workbench& bench, ScanReader const& scan, std::vector<BandRequest> requests,
-             RingPlan const& ring);
+             RingPlan const& ring, FileTimes& times);
 
   /// Takes the next request batch by batch. `use` enqueues work on `queue`, which has been made to
   /// wait for the batch. Throws what reading threw.
   void take(Queue& queue, Use const& use);
-
-  double reading_seconds() const { return reading_.seconds(); }
-  double waiting_seconds() const { return waiting_.seconds(); }
 
  private:
   struct Batch {
@@ -65,8 +63,7 @@ class BandReader {
   std::byte* pinned_;  ///< Null for a scan that is on the device, which needs no threads either.
   Buffer device_;
   std::unique_ptr<Queue> upload_;
-  StageTime reading_;
-  StageTime waiting_;
+  FileTimes& times_;
 
   std::mutex mutex_;
   std::condition_variable_any freed_;

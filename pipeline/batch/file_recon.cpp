@@ -86,9 +86,9 @@ class FileReconstruction {
     FileResult result{first_volume(), plan_, static_cast<int>(runs_.front().count)};
     result.trial_axes = sweep_.values;
     auto output = open_output(runs_.front());  // First, so that a refusal comes at once.
-    Stages stages(*this);
-    DrainOnExit const drain(stages.queue);
     FileTimes& times = result.times;
+    Stages stages(*this, times);
+    DrainOnExit const drain(stages.queue);
     times.setup_s = watch.lap();
     for (ViewRun const& run : runs_) {
       if (!output) output = open_output(run);
@@ -104,24 +104,18 @@ class FileReconstruction {
       std::exchange(output, nullptr)->commit();
       times.commit_s += watch.lap();
     }
-    times.reading_s = stages.reader.reading_seconds();
-    times.waiting_for_input_s = stages.reader.waiting_seconds();
     result.residuals = solver_log_.residuals();
     result.regularisation = solver_log_.regularisation();
-    if (!stages.writer) return result;
-    times.writing_s = stages.writer->writing_seconds();
-    times.waiting_for_output_s = stages.writer->waiting_seconds();
-    times.waiting_for_device_s = stages.writer->device_seconds();
-    result.clipped = stages.writer->clipped();
+    if (stages.writer) result.clipped = stages.writer->clipped();
     return result;
   }
 
  private:
   /// What all volumes are made with.
   struct Stages {
-    explicit Stages(FileReconstruction& job)
+    Stages(FileReconstruction& job, FileTimes& times)
         : queue(job.bench_.queue()),
-          reader(job.bench_, job.scan_, job.requests(), job.plan_.input),
+          reader(job.bench_, job.scan_, job.requests(), job.plan_.input, times),
           calibrations(job.references_.calibrate(job.bench_.backend(), reader, queue,
                                                  job.projections_.front(),
                                                  [&job] { job.throw_if_stopped(); })),
@@ -130,7 +124,8 @@ class FileReconstruction {
           chain(job.bench_.chain(job.plan_.filter, job.plan_.lot_views)),
           reconstructor(&job.bench_.reconstructor(job.plan_.volume)) {
       if (!job.job_.device_output) {
-        writer.emplace(job.bench_, job.plan_, [&job](std::size_t bytes) { job.advance(bytes); });
+        writer.emplace(job.bench_, job.plan_, times,
+                       [&job](std::size_t bytes) { job.advance(bytes); });
       }
       if (!job.plan_.filter.unfiltered) return;
       solver.emplace(job.bench_.backend(), job.plan_, held, job.job_.support,

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "pipeline/batch/file_plan.h"
+#include "pipeline/batch/stage_time.h"
 #include "pipeline/calibrate/axis/sweep.h"
 #include "pipeline/compute/backend.h"
 #include "pipeline/core/levels.h"
@@ -100,18 +101,6 @@ struct FileJob {
   void note(std::string const& text) const {
     if (on_note) on_note(text);
   }
-};
-
-/// Where the time went. Reading and writing are summed over their threads.
-struct FileTimes {
-  double setup_s = 0;   ///< Allocation, FFT plans and references.
-  double slices_s = 0;  ///< From then until the last slice was written.
-  double commit_s = 0;
-  double reading_s = 0;
-  double writing_s = 0;
-  double waiting_for_input_s = 0;
-  double waiting_for_output_s = 0;
-  double waiting_for_device_s = 0;
 };
 
 struct FileResult {

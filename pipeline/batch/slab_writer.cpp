@@ -4,12 +4,13 @@
 
 namespace halfturn {
 
-SlabWriter::SlabWriter(Workbench& bench, FilePlan const& plan,
+SlabWriter::SlabWriter(Workbench& bench, FilePlan const& plan, FileTimes& times,
                        std::function<void(std::size_t)> on_written)
     : on_written_(std::move(on_written)),
       slice_bytes_(plan.volume.slice_bytes()),
       download_(bench.backend(), Priority::kUrgent, plan.volume, INT_MAX, plan.slab_slices,
                 static_cast<int>(plan.output.slot_bytes / slice_bytes_)),
+      times_(times),
       clips_(plan.volume.spec.dtype) {
   std::byte* const pinned = bench.pinned(Workbench::Ring::kOutput, plan.output.bytes());
   for (int i = 0; i < plan.output.slots; ++i) download_.give(pinned + i * plan.output.slot_bytes);
@@ -28,27 +29,31 @@ void SlabWriter::produce(Queue& queue, VolumeWriter& output, int first_slice, in
     outputs_.push_back(&output);
     unwritten_slices_ += slices;
   }
-  std::optional<StageTime::Scope> wait(std::in_place, waiting_);
+  Stopwatch watch;
   download_.put(queue, first_slice, slices, [&](ArrayView slab) {
-    wait.reset();
+    times_.waiting_for_output_s += watch.lap();
     make(slab);
   });
-  throw_failure();
+  std::scoped_lock const lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
 }
 
 void SlabWriter::finish() {
-  waiting_.measure([&] {
-    std::unique_lock lock(mutex_);
-    written_.wait(lock, [&] { return unwritten_slices_ == 0 || failure_; });
-  });
-  throw_failure();
+  Stopwatch watch;
+  std::unique_lock lock(mutex_);
+  written_.wait(lock, [&] { return unwritten_slices_ == 0 || failure_; });
+  times_.waiting_for_output_s += watch.lap();
+  if (failure_) std::rethrow_exception(failure_);
 }
 
 /// Only one thread at a time waits long for the device.
 std::optional<Download::Piece> SlabWriter::take() {
   std::scoped_lock const lock(taking_);
   std::optional<Download::Piece> piece = download_.take();
-  if (piece) device_wait_.measure([&] { piece->made.wait(); });
+  if (!piece) return piece;
+  Stopwatch watch;
+  piece->made.wait();
+  times_.waiting_for_device_s += watch.lap();
   return piece;
 }
 
@@ -58,11 +63,14 @@ void SlabWriter::write_pieces() try {
     VolumeWriter& output = *outputs_[piece->slab];
     lock.unlock();
     piece->ready.wait();
-    writing_.measure([&] { output.write(piece->first_slice, piece->slices, piece->voxels); });
+    Stopwatch watch;
+    output.write(piece->first_slice, piece->slices, piece->voxels);
+    double const writing_s = watch.lap();
     clips_.add(piece->voxels, piece->slices * slice_bytes_);
     on_written_(piece->slices * slice_bytes_);
     download_.give(piece->voxels);
     lock.lock();
+    times_.writing_s += writing_s;
     unwritten_slices_ -= piece->slices;
     written_.notify_one();
   }
@@ -71,11 +79,6 @@ void SlabWriter::write_pieces() try {
   if (!failure_) failure_ = std::current_exception();
   written_.notify_one();
   download_.close();
-}
-
-void SlabWriter::throw_failure() {
-  std::scoped_lock const lock(mutex_);
-  if (failure_) std::rethrow_exception(failure_);
 }
 
 }  // namespace halfturn

@@ -20,8 +20,10 @@ namespace halfturn {
 /// drained before this is destroyed.
 class SlabWriter {
  public:
-  /// `on_written` is called on the writing threads, with the bytes just written.
-  SlabWriter(Workbench& bench, FilePlan const& plan, std::function<void(std::size_t)> on_written);
+  /// `on_written` is called on the writing threads, with the bytes just written. It adds to
+  /// `times`, which must outlive it.
+  SlabWriter(Workbench& bench, FilePlan const& plan, FileTimes& times,
+             std::function<void(std::size_t)> on_written);
   ~SlabWriter() { download_.close(); }
 
   /// Waits for a free slab of device memory, into which `make` enqueues these slices on `queue`.
@@ -34,24 +36,16 @@ class SlabWriter {
 
   Clipped clipped() const { return clips_.total(); }
 
-  double writing_seconds() const { return writing_.seconds(); }
-  double waiting_seconds() const { return waiting_.seconds(); }
-  /// How long slabs that were due had yet to be finished by the device.
-  double device_seconds() const { return device_wait_.seconds(); }
-
  private:
   std::optional<Download::Piece> take();
   /// A thread's work. A failure stops all threads, and is kept for the caller.
   void write_pieces();
-  void throw_failure();
 
   std::function<void(std::size_t)> on_written_;
   std::size_t slice_bytes_;
   Download download_;
   std::mutex taking_;
-  StageTime writing_;
-  StageTime waiting_;
-  StageTime device_wait_;
+  FileTimes& times_;
   ClipCounter clips_;
   std::mutex mutex_;
   std::condition_variable written_;

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
-#include <cstdint>
 #include <utility>
 
 namespace halfturn {
@@ -20,35 +18,16 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-/// Adds up the time that any number of threads spend on one kind of work.
-class StageTime {
- public:
-  /// Counts the time until it is destroyed.
-  class Scope {
-   public:
-    explicit Scope(StageTime& total) : total_(total) {}
-    Scope(Scope const&) = delete;
-    Scope& operator=(Scope const&) = delete;
-    ~Scope() {
-      total_.nanoseconds_ +=
-          (std::chrono::steady_clock::now() - start_) / std::chrono::nanoseconds(1);
-    }
-
-   private:
-    StageTime& total_;
-    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  };
-
-  template <class Work>
-  auto measure(Work const& work) {
-    Scope const scope(*this);
-    return work();
-  }
-
-  double seconds() const { return static_cast<double>(nanoseconds_) * 1e-9; }
-
- private:
-  std::atomic<std::int64_t> nanoseconds_ = 0;
+/// Where the time went. Reading and writing are summed over their threads.
+struct FileTimes {
+  double setup_s = 0;   ///< Allocation, FFT plans and references.
+  double slices_s = 0;  ///< From then until the last slice was written.
+  double commit_s = 0;
+  double reading_s = 0;
+  double writing_s = 0;
+  double waiting_for_input_s = 0;
+  double waiting_for_output_s = 0;
+  double waiting_for_device_s = 0;  ///< For slabs that were due, and that it had yet to finish.
 };
 
 }  // namespace halfturn
