@@ -280,8 +280,14 @@ class FileReconstruction {
     return all;
   }
 
-  void produce(Stages& stages, VolumeWriter& output, int first, int count,
-               std::function<void(ArrayView)> const& make) {
+  /// Makes these slices of the output. Each of a sweep's is the volume's only one.
+  void produce(Stages& stages, VolumeWriter& output, FilteredViews const& input, int first,
+               int count) {
+    throw_if_stopped();
+    auto const make = [&](ArrayView voxels) {
+      stages.reconstructor->run(input, job_.sweep ? 0 : first, voxels,
+                                stages.solver ? &stages.solver->input() : nullptr);
+    };
     if (stages.writer) {
       stages.writer->produce(stages.queue, output, first, count, make);
       return;
@@ -295,10 +301,8 @@ class FileReconstruction {
 
   void sweep(FilteredViews input, Stages& stages, VolumeWriter& output) {
     for (int i = 0; i < std::ssize(sweep_.beams); ++i) {
-      throw_if_stopped();
       input.beam = {input.beam.sampling, sweep_.beams[i].axis_column, sweep_.beams[i].geometry};
-      produce(stages, output, i, 1,
-              [&](ArrayView voxels) { stages.reconstructor->run(input, 0, voxels); });
+      produce(stages, output, input, i, 1);
     }
   }
 
@@ -342,7 +346,6 @@ class FileReconstruction {
       stages.reconstructor = &bench_.reconstructor(plan_.volume);
       solver_log_ = {};
     }
-    SolverInput const* const measured = stages.solver ? &stages.solver->input() : nullptr;
     ArcWeights const weights = weigh(run);
     FilteredViews input{settings_.beam, plan_.filter.precision};
     std::vector<void*> slots;
@@ -365,11 +368,8 @@ class FileReconstruction {
       }
       int const end = std::min(plan_.first_slice_of(band) + plan_.band_slices(), end_slice());
       while (next_slice < end) {
-        throw_if_stopped();
         int const count = std::min(plan_.slab_slices, end - next_slice);
-        produce(stages, output, next_slice, count, [&](ArrayView voxels) {
-          stages.reconstructor->run(input, next_slice, voxels, measured);
-        });
+        produce(stages, output, input, next_slice, count);
         next_slice += count;
       }
     }
@@ -388,12 +388,9 @@ class FileReconstruction {
       return;
     }
     for (int first = first_slice(), end = 0; first < end_slice(); first = end) {
-      throw_if_stopped();
       int const slab = first / plan_.slab_slices;
       end = std::min((slab + 1) * plan_.slab_slices, end_slice());
-      FilteredViews const input = held.views_for(slab);
-      produce(stages, output, first, end - first,
-              [&](ArrayView voxels) { stages.reconstructor->run(input, first, voxels); });
+      produce(stages, output, held.views_for(slab), first, end - first);
     }
   }
 
