@@ -51,7 +51,7 @@ class FileReconstruction {
         stop_(std::move(stop)),
         projections_(chosen_projections(scan.info(), job)),
         poses_(file_poses(scan.info(), job.settings, projections_)),
-        tall_(tall_scan(scan.info(), job, projections_)),
+        tall_(tall_scan(scan.info(), job)),
         runs_(windows != nullptr
                   ? runs_of(scan.info(), projections_, windows->ranges)
                   : std::vector{ViewRun{0, 0, projections_.size(), job.start_projection}}),

@@ -24,11 +24,7 @@ class SeriesReconstruction {
  public:
   SeriesReconstruction(std::span<Backend* const> backends, SeriesJob const& series,
                        std::stop_token stop)
-      : backends_(backends),
-        backend_(*backends.front()),
-        series_(series),
-        job_(series.job),
-        stop_(std::move(stop)) {
+      : backends_(backends), series_(series), job_(series.job), stop_(std::move(stop)) {
     // Each scan would tell the same again.
     job_.on_note = [this](std::string const& note) {
       if (series_.job.on_note && told_.insert(note).second) series_.job.on_note(note);
@@ -82,7 +78,7 @@ class SeriesReconstruction {
   void settle_kind(ScanReader const& scan, ProjectionRange first) {
     int const frame = scan.info().frames_of(FrameType::kProjection)[first.first];
     auto const part = with_references(scan, references_of(scan.info(), frame));
-    JudgedScan const judged = prepared(backend_, *part, job_for(first));
+    JudgedScan const judged = prepared(*backends_.front(), *part, job_for(first));
     angle_scale_ = judged.verdict.angle_scale;
     axis_scan_ = 0;
     job_.settings = judged.job.settings;
@@ -135,16 +131,16 @@ class SeriesReconstruction {
   /// Where a later scan does not show its axis, that of the one before serves.
   JudgedScan judge(ScanReader const& scan, ProjectionRange range) {
     FileJob job = job_for(range);
-    if (!series_.job.settings.finds_axis()) return prepared(backend_, scan, job);
+    if (!series_.job.settings.finds_axis()) return prepared(*backends_.front(), scan, job);
     if (std::exchange(axis_scan_, scan_) != scan_) {
       job.settings.rotation_axis.reset();
       job.settings.axis_mode = AxisMode::kAuto;
-      auto const axis = judge_file(backend_, scan, job).verdict.axis.axis;
+      auto const axis = judge_file(*backends_.front(), scan, job).verdict.axis.axis;
       if (axis) job_.settings.rotation_axis = axis;
     }
     job.settings.rotation_axis = job_.settings.rotation_axis;
     job.settings.axis_mode = job.settings.rotation_axis ? AxisMode::kManual : AxisMode::kMiddle;
-    return prepared(backend_, scan, job);
+    return prepared(*backends_.front(), scan, job);
   }
 
   void add_stage(ScanReader const& scan, Stage const& stage) {
@@ -185,8 +181,7 @@ class SeriesReconstruction {
     job_.on_note("half-turns that have no view which can be used are listed as missed");
   }
 
-  std::span<Backend* const> backends_;
-  Backend& backend_;  ///< The first, which judges the scans.
+  std::span<Backend* const> backends_;  ///< The first judges the scans.
   SeriesJob const& series_;
   FileJob job_;  ///< With all that earlier scans have settled.
   std::stop_token stop_;

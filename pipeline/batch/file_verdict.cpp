@@ -78,7 +78,7 @@ double step_in_doubt(ScanInfo const& scan) {
 
 /// Of the projections that are used. Empty where they are at one height.
 std::vector<HelixView> used_heights(ScanInfo const& scan, FileJob const& job) {
-  std::vector<HelixView> views = tall_views(scan, job, chosen_projections(scan, job));
+  std::vector<HelixView> views = tall_views(scan, job);
   std::erase_if(views, [](HelixView const& view) { return !view.used; });
   return views;
 }
@@ -90,8 +90,7 @@ void check_rise(Backend& backend, FrameSelection& scan, FilterSpec spec, JudgedS
   judged.tall = !heights.empty();
   if (!judged.tall) return;
   std::vector<int> const projections = chosen_projections(scan.info(), job);
-  FileViews views(backend, scan, projections, job.settings.marker_pixels,
-                  job.settings.masked_pixels);
+  FileViews views(backend, scan, projections, job.settings);
   spec.corrections.minus_log &= !values_are_open(scan.info(), job);
   if (!heights_are_reversed(views, spec, heights)) return;
   std::optional<double> const rise = job.settings.rise_per_turn;
@@ -109,8 +108,7 @@ void check_rise(Backend& backend, FrameSelection& scan, FilterSpec spec, JudgedS
 
 /// Gaps are the first thing to mend, since they may be why no axis was found.
 void report_tall(JudgedScan& judged) try {
-  ScanInfo const& scan = judged.scan->info();
-  TallScan const tall = tall_scan(scan, judged.job, chosen_projections(scan, judged.job)).value();
+  TallScan const tall = tall_scan(judged.scan->info(), judged.job).value();
   auto const [low, high] = std::ranges::minmax(tall.heights);
   judged.notes.push_back(
       fmt::format("a tall sample, at heights from {:.6g} to {:.6g} rows: its volume has {} slices, "
@@ -135,7 +133,7 @@ ScanVerdict ask_judge(Backend& backend, ScanReader const& scan, FileJob const& j
   for (int const frame : projections) {
     question.angles_rad.push_back(to_radians(info.frames[frame].angle_deg));
   }
-  FileViews views(backend, scan, projections, settings.marker_pixels, settings.masked_pixels);
+  FileViews views(backend, scan, projections, settings);
   std::vector<HelixView> const heights = used_heights(info, job);
   return heights.empty() ? judge_scan(views, question) : judge_helix(views, question, heights);
 }

@@ -205,7 +205,7 @@ std::int64_t FileViews::append_calibration(std::span<RowBand const> bands,
   auto const queue = backend_.make_queue(Priority::kBackground);
   Array<std::byte> const frame(backend_, format.bytes());
   auto const mean_of = [&](FrameType type) {
-    ReferenceMean mean(backend_, format.rows, format.columns, marker_pixels_);
+    ReferenceMean mean(backend_, format.rows, format.columns, settings_.marker_pixels);
     gatherer.read(info.frames_of(type), [&](std::size_t, std::span<std::byte const> some) {
       DrainOnExit const drain(*queue);
       for (std::size_t at = 0; at < some.size(); at += format.bytes()) {
@@ -217,8 +217,8 @@ std::int64_t FileViews::append_calibration(std::span<RowBand const> bands,
   };
   ReferenceMean const darks = mean_of(FrameType::kDark);
   Calibration calibration(backend_, *queue, &darks, mean_of(FrameType::kFlat));
-  if (!mask_.boxes.empty())
-    calibration = calibration.masked(backend_, *queue, stacked(mask_, bands), 0);
+  if (PixelMask const& mask = settings_.masked_pixels; !mask.boxes.empty())
+    calibration = calibration.masked(backend_, *queue, stacked(mask, bands), 0);
   std::size_t const count = std::size_t{1} * format.rows * format.columns;
   pixels.resize(pixels.size() + count);
   queue->copy(&pixels[pixels.size() - count], calibration.pixels(),

@@ -5,9 +5,9 @@
 
 #include "pipeline/calibrate/judge/scan_sample.h"
 #include "pipeline/calibrate/references/frame_look.h"
-#include "pipeline/calibrate/references/pixel_mask.h"
 #include "pipeline/compute/backend.h"
 #include "pipeline/io/scans/scan_reader.h"
+#include "pipeline/settings/settings.h"
 
 namespace halfturn {
 
@@ -20,12 +20,8 @@ class FileViews final : public ViewSource {
  public:
   /// View `i` is frame `projections[i]`. All arguments must outlive it.
   FileViews(Backend& backend, ScanReader const& scan, std::span<int const> projections,
-            bool marker_pixels, PixelMask const& mask)
-      : backend_(backend),
-        scan_(scan),
-        projections_(projections),
-        marker_pixels_(marker_pixels),
-        mask_(mask) {}
+            Settings const& settings)
+      : backend_(backend), scan_(scan), projections_(projections), settings_(settings) {}
 
   std::vector<PixelCalibration> calibration(std::span<RowBand const> bands) override;
   void read(std::span<std::size_t const> views, std::span<RowBand const> bands,
@@ -39,8 +35,7 @@ class FileViews final : public ViewSource {
   Backend& backend_;
   ScanReader const& scan_;
   std::span<int const> projections_;
-  bool marker_pixels_;
-  PixelMask const& mask_;
+  Settings const& settings_;
 };
 
 }  // namespace halfturn

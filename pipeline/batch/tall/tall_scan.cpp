@@ -62,8 +62,7 @@ bool is_tall(ScanInfo const& scan, ProjectionRange range, Settings const& settin
   return is_tall(settings, places_of(scan, range, settings));
 }
 
-std::vector<HelixView> tall_views(ScanInfo const& scan, FileJob const& job,
-                                  std::span<int const> chosen) {
+std::vector<HelixView> tall_views(ScanInfo const& scan, FileJob const& job) {
   ProjectionRange const range = projection_range(scan, job);
   std::vector<StagePlace> const places = places_of(scan, range, job.settings);
   if (!is_tall(job.settings, places)) return {};
@@ -71,15 +70,15 @@ std::vector<HelixView> tall_views(ScanInfo const& scan, FileJob const& job,
   require_tall_method(job.settings.reconstruction_algorithm);
   std::vector<HelixView> views = helix_views(job.settings, places);
   std::vector<int> const all = scan.frames_of(FrameType::kProjection);
+  std::vector<int> const chosen = chosen_projections(scan, job);
   for (int i = 0; i < range.count(); ++i) {
     views[i].used = std::ranges::binary_search(chosen, all[range.first + i]);
   }
   return views;
 }
 
-std::optional<TallScan> tall_scan(ScanInfo const& scan, FileJob const& job,
-                                  std::span<int const> chosen) {
-  std::vector<HelixView> const views = tall_views(scan, job, chosen);
+std::optional<TallScan> tall_scan(ScanInfo const& scan, FileJob const& job) {
+  std::vector<HelixView> const views = tall_views(scan, job);
   if (views.empty()) return std::nullopt;
   ResolvedSettings const resolved = resolve(job.settings, scan.format, DType::kFloat32);
   TallScan tall{survey_helix(views, resolved.filter.sampling, resolved.weighting.whole_turn)};

@@ -19,13 +19,11 @@ struct TallScan {
 /// that cannot be told.
 bool is_tall(ScanInfo const& scan, ProjectionRange range, Settings const& settings);
 
-/// The job's range of projections, of which `chosen` are used. Empty where they are at one height.
+/// The job's range of projections, used or not. Empty where they are at one height.
 /// Throws, naming the cause, where heights are lacking or the settings cannot work with them.
-std::vector<HelixView> tall_views(ScanInfo const& scan, FileJob const& job,
-                                  std::span<int const> chosen);
+std::vector<HelixView> tall_views(ScanInfo const& scan, FileJob const& job);
 
 /// Likewise, and throws where the heights leave gaps.
-std::optional<TallScan> tall_scan(ScanInfo const& scan, FileJob const& job,
-                                  std::span<int const> chosen);
+std::optional<TallScan> tall_scan(ScanInfo const& scan, FileJob const& job);
 
 }  // namespace halfturn
