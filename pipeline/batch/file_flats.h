@@ -7,6 +7,9 @@
 
 namespace halfturn {
 
+/// The runs of frames of one type that no projection divides.
+std::vector<std::vector<int>> series_of(ScanInfo const& scan, FrameType type);
+
 /// A stored scan's flats, in the series that are each averaged. There is at least one, which may be
 /// empty. Frames are indices into the scan's frames.
 struct FileFlats {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "pipeline/batch/file_flats.h"
 #include "pipeline/live/window/jumping_angles.h"
 #include "pipeline/settings/window_spec.h"
 
@@ -39,19 +40,6 @@ std::vector<ProjectionRange> spans_of(ScanInfo const& scan, std::vector<int> con
   }
   advance(true);
   return spans;
-}
-
-/// The runs of frames of one type that no projection divides.
-std::vector<std::vector<int>> series_of(ScanInfo const& scan, FrameType type) {
-  std::vector<std::vector<int>> series;
-  bool divided = true;
-  for (int frame = 0; frame < std::ssize(scan.frames); ++frame) {
-    divided = divided || scan.frames[frame].type == FrameType::kProjection;
-    if (scan.frames[frame].type != type) continue;
-    if (std::exchange(divided, false)) series.emplace_back();
-    series.back().push_back(frame);
-  }
-  return series;
 }
 
 }  // namespace
