@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/raw_type.h"
 
 namespace halfturn {
 namespace {
@@ -69,16 +70,11 @@ void store_rounded(std::span<float const> counts, float largest, std::byte* pixe
 }
 
 void store(std::span<float const> counts, DType dtype, std::byte* pixels) {
-  float const largest = largest_count(dtype);
-  if (dtype == DType::kUint8) {
-    store_rounded<std::uint8_t>(counts, largest, pixels);
-  } else if (dtype == DType::kUint16) {
-    store_rounded<std::uint16_t>(counts, largest, pixels);
-  } else if (dtype == DType::kUint32) {
-    store_rounded<std::uint32_t>(counts, largest, pixels);
-  } else {
+  if (dtype == DType::kFloat32) {
     std::memcpy(pixels, counts.data(), counts.size_bytes());
+    return;
   }
+  with_raw_type(dtype, [&]<class T>(T) { store_rounded<T>(counts, largest_count(dtype), pixels); });
 }
 
 /// A parabola that is 1 in the middle and `edge` at both ends.

@@ -11,24 +11,11 @@ constexpr double kStageTravelMm = 1000;
 
 }  // namespace
 
-/// Changes only between frames, on the thread that takes them.
-class Microscope::MountedSample : public Sample {
- public:
-  void project(Exposure const& exposure, std::span<float> line_integrals) const override {
-    Exposure moved = exposure;
-    moved.centre_mm = -1 * stage_mm;
-    phantom.project(moved, line_integrals);
-  }
-
-  Phantom phantom{{}};
-  Vec3 stage_mm;
-};
-
 Microscope::Microscope(SimulatorOptions const& options)
     : options_(options),
       rock_(options.detector, options.seed),
       random_(options.seed),
-      sample_(std::make_shared<MountedSample>()),
+      sample_(std::make_shared<Phantom>(rock_.phantom())),
       state_{.pixel_size_um = 1000 * options.detector.pixel_mm, .scan = options.scan} {
   if (options.precompute) {
     fail(ErrorCode::kInvalidArgument, "precomputed frames cannot show a pore draining");
@@ -36,7 +23,6 @@ Microscope::Microscope(SimulatorOptions const& options)
   if (options.detector.geometry.cone || options.detector.geometry.vectors) {
     fail(ErrorCode::kInvalidArgument, "the porous phantom's zoom lens needs geometry parallel");
   }
-  sample_->phantom = rock_.phantom();
   begin_scan(state_);
   format_ = scan_->format();
 }
@@ -46,7 +32,7 @@ void Microscope::begin_scan(MicroscopeState const& state) {
   options.detector.pixel_mm /= state.pose.magnification;
   options.scan = scan_number_ = state.scan;
   options.seed += static_cast<std::uint64_t>(state.scan - options_.scan);
-  sample_->stage_mm = state.pose.stage_mm;
+  options.stage_mm = state.pose.stage_mm;
   scan_.emplace(sample_, options);
   next_drain_half_turns_ = kUnbounded;
   if (state.pose.magnification == 1) plan_drain(0);
@@ -65,7 +51,7 @@ std::optional<FeedItem> Microscope::next() {
       static_cast<double>(frame->header.number) * std::abs(options_.angle_step_deg) / 180;
   if (half_turns >= next_drain_half_turns_) {
     rock_.drain();
-    sample_->phantom = rock_.phantom();
+    *sample_ = rock_.phantom();
     plan_drain(half_turns);
     std::scoped_lock const lock(mutex_);
     state_.drained = rock_.drained();

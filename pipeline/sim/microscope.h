@@ -47,8 +47,6 @@ class Microscope : public FrameFeed {
   std::string answer(std::string const& request);
 
  private:
-  class MountedSample;
-
   void begin_scan(MicroscopeState const& state);
   void plan_drain(double now_half_turns);
 
@@ -56,7 +54,8 @@ class Microscope : public FrameFeed {
   FrameFormat format_;
   PorousRock rock_;
   std::mt19937_64 random_;
-  std::shared_ptr<MountedSample> sample_;
+  std::shared_ptr<Phantom>
+      sample_;  ///< Changes only between frames, on the thread that takes them.
   std::optional<Simulator> scan_;
   std::int64_t scan_number_ = 0;
   double next_drain_half_turns_ = kUnbounded;

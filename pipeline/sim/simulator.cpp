@@ -115,11 +115,7 @@ void Simulator::queue_references(FrameType type, int count) {
   for (int i = 0; i < count; ++i) {
     auto pixels = allocate_pixels(Simulator::format().bytes());
     std::uint64_t const serial = kFirstReferenceSerial + references_++;
-    if (type == FrameType::kDark) {
-      camera_.dark(serial, pixels.get());
-    } else {
-      camera_.flat(beam_, serial, pixels.get());
-    }
+    camera_.flat(type == FrameType::kDark ? 0 : beam_, serial, pixels.get());
     FrameHeader const header{Simulator::format(), static_cast<std::uint64_t>(i), type, std::nullopt,
                              options_.scan};
     ready_.emplace_back(Frame{header, std::move(pixels)});
@@ -128,7 +124,8 @@ void Simulator::queue_references(FrameType type, int count) {
 
 void Simulator::queue_projection() {
   std::uint64_t const number = next_projection_++;
-  auto const half_turn = static_cast<std::int64_t>(half_turns_at(number));
+  Exposure const exposure = exposure_at(number);
+  auto const half_turn = static_cast<std::int64_t>(exposure.half_turns);
   Faults const& faults = options_.faults;
   if (faults.new_flats_every > 0 && half_turn / faults.new_flats_every > flat_series_) {
     if (held_back_) ready_.emplace_back(*std::exchange(held_back_, std::nullopt));
@@ -137,11 +134,11 @@ void Simulator::queue_projection() {
     queue_references(FrameType::kFlat, options_.flats);
   }
   bool const lost = faults.beam_loss_every > 0 && (half_turn + 1) % faults.beam_loss_every == 0;
-  FrameHeader header{format(), number, FrameType::kProjection, angle_deg_at(number), options_.scan};
+  FrameHeader header{format(), number, FrameType::kProjection, exposure.angle_deg, options_.scan};
   if (options_.rise_per_turn != 0) header.height = height_at(number);
-  if (auto const vectors = vectors_at(number)) {
+  if (exposure.vectors) {
     header.angle_deg.reset();
-    header.vectors = {*vectors};
+    header.vectors = {*exposure.vectors};
   }
   queue_with_faults(
       {header, turn_.empty() ? render(number, lost ? 0 : beam_) : turn_[number % turn_.size()]});
@@ -177,32 +174,25 @@ void Simulator::queue_with_faults(Frame frame) {
   }
 }
 
-double Simulator::half_turns_at(std::uint64_t number) const {
-  // The small term keeps a step such as 180 / 7 from ending a half-turn just short of 1.
-  return static_cast<double>(number) * std::abs(options_.angle_step_deg) / 180 + 1e-9;
-}
-
-double Simulator::angle_deg_at(std::uint64_t number) const {
-  return options_.start_angle_deg + static_cast<double>(number) * options_.angle_step_deg;
-}
-
 double Simulator::height_at(std::uint64_t number) const {
   return height_after(static_cast<double>(number) * options_.angle_step_deg,
                       options_.rise_per_turn);
 }
 
-std::optional<RigVectors> Simulator::vectors_at(std::uint64_t number) const {
-  if (options_.vectors.empty()) return std::nullopt;
-  return options_.vectors[number % options_.vectors.size()];
+Exposure Simulator::exposure_at(std::uint64_t number) const {
+  double const turned_deg = static_cast<double>(number) * options_.angle_step_deg;
+  Vec3 const risen{0, 0, (options_.first_row + height_at(number)) * options_.detector.pixel_mm};
+  // The small term keeps a step such as 180 / 7 from ending a half-turn just short of 1.
+  Exposure exposure{options_.detector, options_.start_angle_deg + turned_deg,
+                    std::abs(turned_deg) / 180 + 1e-9, risen - options_.stage_mm};
+  if (auto const& all = options_.vectors; !all.empty()) exposure.vectors = all[number % all.size()];
+  return exposure;
 }
 
 std::shared_ptr<std::byte const> Simulator::render(std::uint64_t number, double beam) const {
   DetectorGeometry const& detector = options_.detector;
   std::vector<float> line_integrals(static_cast<std::size_t>(detector.rows) * detector.columns);
-  Vec3 const centre{0, 0, (options_.first_row + height_at(number)) * detector.pixel_mm};
-  sample_->project(
-      {detector, angle_deg_at(number), half_turns_at(number), centre, vectors_at(number)},
-      line_integrals);
+  sample_->project(exposure_at(number), line_integrals);
   auto pixels = allocate_pixels(Simulator::format().bytes());
   camera_.projection(line_integrals, beam, number, pixels.get());
   return pixels;

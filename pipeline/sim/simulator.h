@@ -46,6 +46,7 @@ struct SimulatorOptions {
   /// For a helix, in rows. Projections carry their heights, which begin at 0.
   double rise_per_turn = 0;
   double first_row = 0;  ///< How many rows beyond its middle the sample is first seen.
+  Vec3 stage_mm;         ///< How far a stage has moved the sample, in its own frame.
 };
 
 /// What has been done on purpose, for comparing with a receiver's counts.
@@ -73,10 +74,8 @@ class Simulator : public FrameFeed {
   void queue_references(FrameType type, int count);
   void queue_projection();
   void queue_with_faults(Frame frame);
-  double half_turns_at(std::uint64_t number) const;
-  double angle_deg_at(std::uint64_t number) const;
   double height_at(std::uint64_t number) const;
-  std::optional<RigVectors> vectors_at(std::uint64_t number) const;
+  Exposure exposure_at(std::uint64_t number) const;
   std::shared_ptr<std::byte const> render(std::uint64_t number, double beam) const;
 
   std::shared_ptr<Sample const> sample_;
