@@ -5,6 +5,7 @@
 
 #include "pipeline/batch/tall/tall_scan.h"
 #include "pipeline/core/error.h"
+#include "pipeline/geometry/grid_slices.h"
 #include "pipeline/geometry/orbit.h"
 #include "pipeline/recon/direct/direct.h"
 #include "pipeline/settings/resolve_geometry.h"
@@ -68,9 +69,9 @@ ResolvedSettings resolve_file(FileJob const& job, ScanInfo const& scan, std::spa
   if (tall != nullptr) resolve_helix(tall->helix, resolved);
   if (job.sweep && (tall != nullptr || !resolved.beam.geometry.level())) {
     Grid& grid = resolved.volume.grid;
-    auto const [slices, rows, columns] = grid.shape;
+    int const slices = grid.shape.slices;
     int const slice = std::clamp(static_cast<int>(job.sweep_height * slices), 0, slices - 1);
-    grid = grid.part(Box{{slice, 0, 0}, {1, rows, columns}});
+    grid = slices_of(grid, slice, 1);
   }
   return resolved;
 }

@@ -48,11 +48,15 @@ int count_directions(std::span<Pose const> poses) {
 
 double angle_of(RigVectors const& vectors) { return std::atan2(vectors[0], -vectors[1]); }
 
+Rig bare_rig(RigVectors const& vectors, bool cone) {
+  return Beam{{}, 0, {.cone = cone, .vectors = true}}.rig({0, vectors});
+}
+
 std::string_view fault_of(RigVectors const& vectors, bool cone) {
   if (!std::ranges::all_of(vectors, [](double value) { return std::abs(value) < 1e9; })) {
     return "a number is not finite, or is absurdly large";
   }
-  Rig const rig = Beam{{}, 0, {.cone = cone, .vectors = true}}.rig({0, vectors});
+  Rig const rig = bare_rig(vectors, cone);
   auto const apart = [](Vec3 a, Vec3 b, double product) {
     return std::abs(product) > 1e-6 * length(a) * length(b);
   };
@@ -60,7 +64,7 @@ std::string_view fault_of(RigVectors const& vectors, bool cone) {
   if (!apart(rig.column_step, rig.row_step, length(normal))) {
     return "the steps to the next column and row are zero or parallel";
   }
-  Vec3 const ray = cone ? rig.first_pixel - rig.source : rig.source;
+  Vec3 const ray = rig.ray(0, 0);
   if (!apart(ray, normal, dot(ray, normal))) {
     return cone ? "the source lies in the detector's plane" : "the rays do not cross the detector";
   }
@@ -94,8 +98,8 @@ double rise_of(Beam const& beam, std::span<Pose const> poses) {
   heights.reserve(poses.size());
   for (Pose const& pose : poses) {
     // Where the ray to the detector's middle passes the z axis.
-    Rig const rig = Beam{{}, 0, {.cone = beam.geometry.cone, .vectors = true}}.rig(pose);
-    Vec3 const ray = rig.cone ? rig.first_pixel - rig.source : rig.source;
+    Rig const rig = bare_rig(pose.vectors.value(), beam.geometry.cone);
+    Vec3 const ray = rig.ray(0, 0);
     double const level = ray.x * ray.x + ray.y * ray.y;
     if (level < 1e-6 * dot(ray, ray)) return 0;
     Vec3 const from = rig.first_pixel;

@@ -13,6 +13,9 @@ namespace halfturn {
 /// The angle of the circular scan's view that looks from the same side.
 double angle_of(RigVectors const& vectors);
 
+/// In millimetres, with the point that the vectors give as pixel (0, 0).
+Rig bare_rig(RigVectors const& vectors, bool cone);
+
 /// Why the vectors describe no view. Empty where they do.
 std::string_view fault_of(RigVectors const& vectors, bool cone);
 

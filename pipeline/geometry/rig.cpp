@@ -19,7 +19,7 @@ Matrix34 Rig::world_to_pixel() const {
   // Cone:     point - source      = w (column column_step + row row_step + (first_pixel - source)).
   // Parallel: point - first_pixel = column column_step + row row_step + distance source.
   // Cramer's rule solves either.
-  Vec3 const third = cone ? first_pixel - source : source;
+  Vec3 const third = ray(0, 0);
   Vec3 const from = cone ? source : first_pixel;
   Vec3 const normal = cross(column_step, row_step);
   double const scale = 1 / (dot(normal, third) * reduction());

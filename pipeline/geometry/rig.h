@@ -17,6 +17,9 @@ struct Rig {
     return first_pixel + row * row_step + column * column_step;
   }
 
+  /// A step along a pixel's ray: from the source, or for parallel rays, towards it.
+  Vec3 ray(double row, double column) const { return cone ? pixel(row, column) - source : source; }
+
   /// The unit vector along which the central ray travels.
   Vec3 central_ray() const;
 

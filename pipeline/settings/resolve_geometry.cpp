@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pipeline/core/error.h"
+#include "pipeline/geometry/grid_slices.h"
 #include "pipeline/geometry/orbit.h"
 #include "pipeline/recon/direct/direct.h"
 #include "pipeline/settings/setting_error.h"
@@ -26,18 +27,13 @@ std::vector<Pose> table_poses(Settings const& settings) {
   return poses;
 }
 
-/// In millimetres, with the point that the vectors give as pixel (0, 0).
-Rig bare_rig(Settings const& settings, Pose const& pose) {
-  return Beam{{}, 0, {.cone = diverges(settings), .vectors = true}}.rig(pose);
-}
-
 /// The mean column of the volume's middle, from the point that the vectors give.
 double axis_offset(Settings const& settings) {
-  std::vector<Pose> const poses = table_poses(settings);
+  if (settings.geometry != GeometryKind::kVector) return 0;
   double mean = 0;
-  for (Pose const& pose : poses) {
-    mean +=
-        bare_rig(settings, pose).world_to_pixel().rows[0][3] / static_cast<double>(poses.size());
+  for (RigVectors const& vectors : settings.vectors) {
+    mean += bare_rig(vectors, diverges(settings)).world_to_pixel().rows[0][3] /
+            static_cast<double>(settings.vectors.size());
   }
   return mean;
 }
@@ -52,8 +48,8 @@ double pixel_at_axis_mm(Settings const& settings) {
   }
   if (settings.vectors.empty()) return settings.voxel_size_um.value() / 1000;
   double sum = 0;
-  for (Pose const& pose : table_poses(settings)) {
-    Rig const rig = bare_rig(settings, pose);
+  for (RigVectors const& vectors : settings.vectors) {
+    Rig const rig = bare_rig(vectors, diverges(settings));
     sum += length(rig.column_step) * rig.reduction();
   }
   return sum / static_cast<double>(settings.vectors.size());
@@ -142,7 +138,7 @@ Grid grid_of(Settings const& settings, Beam const& beam, double scale) {
         "lamino-start-row {} and lamino-end-row {} do not lie within the {} slices that there are",
         settings.lamino_start_row, settings.lamino_end_row, slices * crop.factor);
   }
-  return grid.part(Box{{first, 0, 0}, {end - first, grid.shape.rows, grid.shape.columns}});
+  return slices_of(grid, first, end - first);
 }
 
 /// Whether the window may hold less than a turn. Only a level cone has Parker's weights, and an

@@ -113,17 +113,14 @@ void add_projection(Ellipsoid const& body, DetectorGeometry const& detector, Rig
   Rig const scaled{rig.cone, in_radii(body, rig.cone ? rig.source - centre : rig.source),
                    in_radii(body, rig.first_pixel - centre), in_radii(body, rig.column_step),
                    in_radii(body, rig.row_step)};
-  auto const ray = [](Rig const& of, int row, int column) {
-    return of.cone ? of.pixel(row, column) - of.source : of.source;
-  };
   for (int row = first_row; row < end_row; ++row) {
     for (int column = first; column < end; ++column) {
-      Vec3 const d = ray(scaled, row, column);
+      Vec3 const d = scaled.ray(row, column);
       Vec3 const moment = cross(scaled.pixel(row, column), d);
       double const inside = dot(d, d) - dot(moment, moment);
       if (inside <= 0) continue;
       image[std::int64_t{row} * detector.columns + column] += static_cast<float>(
-          body.mu_per_mm * 2 * std::sqrt(inside) / dot(d, d) * length(ray(real, row, column)));
+          body.mu_per_mm * 2 * std::sqrt(inside) / dot(d, d) * length(real.ray(row, column)));
     }
   }
 }
