@@ -3,8 +3,8 @@
 // How a member of `Settings` becomes a row of the table. Only the table includes this.
 
 #include <algorithm>
+#include <functional>
 #include <optional>
-#include <type_traits>
 #include <utility>
 
 #include "pipeline/settings/table.h"
@@ -37,9 +37,9 @@ std::vector<double> to_numbers(std::string text);
 bool asks_for_default(SettingValue const& value);
 
 /// `Member` is `T` or `std::optional<T>`; `encode` and `decode` convert a `T`.
-template <class Member, class Encode, class Decode>
-SettingInfo make(Text const& text, SettingType type, Member Settings::* member, Encode encode,
-                 Decode decode) {
+template <class Member, class Decode, class Encode = std::identity>
+SettingInfo make(Text const& text, SettingType type, Member Settings::* member, Decode decode,
+                 Encode encode = {}) {
   SettingInfo row{text.name, type, text.unit, text.help};
   row.get = [=](Settings const& settings) {
     std::optional const value = settings.*member;
@@ -52,25 +52,21 @@ SettingInfo make(Text const& text, SettingType type, Member Settings::* member, 
 }
 
 inline SettingInfo flag(bool Settings::* member, Text const& text) {
-  return make(
-      text, SettingType::kBool, member, [](bool value) { return value; },
-      [=](SettingValue const& value) { return to_bool(text.name, value); });
+  return make(text, SettingType::kBool, member,
+              [=](SettingValue const& value) { return to_bool(text.name, value); });
 }
 
 template <class Member>
 SettingInfo integer(Member Settings::* member, Limits limits, Text const& text) {
-  return make(
-      text, SettingType::kInteger, member, [](int value) { return std::int64_t{value}; },
-      [=](SettingValue const& value) {
-        return static_cast<int>(to_integer(text.name, value, limits));
-      });
+  return make(text, SettingType::kInteger, member, [=](SettingValue const& value) {
+    return static_cast<int>(to_integer(text.name, value, limits));
+  });
 }
 
 template <class Member>
 SettingInfo number(Member Settings::* member, Limits limits, Text const& text) {
-  return make(
-      text, SettingType::kNumber, member, [](double value) { return value; },
-      [=](SettingValue const& value) { return to_number(text.name, value, limits); });
+  return make(text, SettingType::kNumber, member,
+              [=](SettingValue const& value) { return to_number(text.name, value, limits); });
 }
 
 /// `names[i]` stands for the enumerator `first + i`.
@@ -80,12 +76,12 @@ SettingInfo choice(Member Settings::* member, Enum first, std::span<std::string_
   auto const offset = static_cast<std::size_t>(first);
   SettingInfo row = make(
       text, SettingType::kChoice, member,
+      [=](SettingValue const& value) {
+        return static_cast<Enum>(offset + to_choice(text.name, value, names));
+      },
       [=](Enum value) {
         std::size_t const index = static_cast<std::size_t>(value) - offset;
         return index < names.size() ? std::string(names[index]) : std::to_string(index + offset);
-      },
-      [=](SettingValue const& value) {
-        return static_cast<Enum>(offset + to_choice(text.name, value, names));
       });
   row.choices.assign(names.begin(), names.end());
   return row;

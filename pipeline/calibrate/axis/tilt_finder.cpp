@@ -27,12 +27,10 @@ double rounded(double value, double parts) { return std::round(value * parts) / 
 
 TiltFinder::TiltFinder(std::span<double const> angles_rad, FilterSpec const& spec)
     : spec_(spec), opposites_(find_opposite_views(angles_rad)) {
-  std::vector<OppositePair> const all = std::move(opposites_.pairs);
-  opposites_.pairs.clear();
   if (spec.cone) return;  // Its opposite views are not mirror images, away from the middle row.
   if (std::min(spec.sampling.rows, spec.sampling.columns) * spec.sampling.factor < kFewestPixels)
     return;
-  opposites_.pairs = spread_over(all, kMostPairs);
+  opposites_.pairs = spread_over(opposites_.pairs, kMostPairs);
   for (OppositePair const& pair : opposites_.pairs) {
     for (BlendTerm const& term : pair.front) pictures_.try_emplace(term.view);
     for (BlendTerm const& term : pair.back) pictures_.try_emplace(term.view);
