@@ -28,8 +28,7 @@ class BandReader {
   /// Is given a batch: its place in the request, and each frame's pixels in device memory.
   using Use = std::function<void(std::size_t first, std::span<ConstArrayView const> frames)>;
 
-  /// Begins to read, and adds to `times`. They, the scan and the requests' frames must outlive
-  /// this.
+  /// Begins to read. The scan, the requests' frames and `times`, which it adds to, must outlive it.
   BandReader(Workbench& bench, ScanReader const& scan, std::vector<BandRequest> requests,
              RingPlan const& ring, FileTimes& times);
 

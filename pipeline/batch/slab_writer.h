@@ -20,8 +20,9 @@ namespace halfturn {
 /// drained before this is destroyed.
 class SlabWriter {
  public:
-  /// `on_written` is called on the writing threads, with the bytes just written. It adds to
-  /// `times`, which must outlive it.
+  /// `on_written` is called on the writing threads, with the bytes just written. `times` is added
+  /// to,
+  /// and must outlive this.
   SlabWriter(Workbench& bench, FilePlan const& plan, FileTimes& times,
              std::function<void(std::size_t)> on_written);
   ~SlabWriter() { download_.close(); }

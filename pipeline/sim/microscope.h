@@ -54,8 +54,8 @@ class Microscope : public FrameFeed {
   FrameFormat format_;
   PorousRock rock_;
   std::mt19937_64 random_;
-  std::shared_ptr<Phantom>
-      sample_;  ///< Changes only between frames, on the thread that takes them.
+  /// Changes only between frames, on the thread that takes them.
+  std::shared_ptr<Phantom> sample_;
   std::optional<Simulator> scan_;
   std::int64_t scan_number_ = 0;
   double next_drain_half_turns_ = kUnbounded;

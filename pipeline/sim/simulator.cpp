@@ -115,7 +115,11 @@ void Simulator::queue_references(FrameType type, int count) {
   for (int i = 0; i < count; ++i) {
     auto pixels = allocate_pixels(Simulator::format().bytes());
     std::uint64_t const serial = kFirstReferenceSerial + references_++;
-    camera_.flat(type == FrameType::kDark ? 0 : beam_, serial, pixels.get());
+    if (type == FrameType::kDark) {
+      camera_.dark(serial, pixels.get());
+    } else {
+      camera_.flat(beam_, serial, pixels.get());
+    }
     FrameHeader const header{Simulator::format(), static_cast<std::uint64_t>(i), type, std::nullopt,
                              options_.scan};
     ready_.emplace_back(Frame{header, std::move(pixels)});

@@ -53,8 +53,8 @@ class ChainStep {
   virtual void run(Queue& queue, Frames& frames) = 0;
 };
 
-/// One whose only memory is for its result: as many values as its planes have, unless `size` is
-/// given.
+/// A step whose only memory is for its result: as many values as its planes have, unless `size`
+/// says otherwise.
 class PlainStep final : public ChainStep {
  public:
   using Work = void (*)(Queue& queue, Frames& frames, Array<float> const& result);
