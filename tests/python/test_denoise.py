@@ -14,6 +14,7 @@ from support.detector import Scan, disc_scan
 from support.program import run
 from support.reference import error
 from support.rigs import Circle
+from support.tall import helix, tall_scan, worst_error
 
 torch = pytest.importorskip("torch")
 h5py = pytest.importorskip("h5py")
@@ -248,6 +249,15 @@ def test_vectors_are_split_with_their_views():
     volume = halfturn.denoise(noisy, scan.flats, scan.darks, **options, **BRIEF)
     assert volume.provenance.doubts == ()
     assert error(volume, truth) < 0.7 * error(plain, truth)
+
+
+def test_heights_are_split_with_their_views():
+    angles = np.arange(0, 1080, 2.0)
+    heights = helix(angles, 24.5)
+    scan = tall_scan(angles, heights)
+    arrays = scan.projections, scan.flats, scan.darks, angles
+    volume = halfturn.denoise(*arrays, heights=heights, backend=BACKEND, **BRIEF)
+    assert worst_error(volume, volume.provenance.first_slice) < 0.03
 
 
 def write_scan(path, scan, angles=True):

@@ -388,7 +388,10 @@ def test_the_example_counts_the_pores_of_the_demo(demo):
 
         # What is labelled is as empty as air.
         volume = daemon.volume(half_turn=number)
-        labels = [daemon.layer_slice("pores", z=z, half_turn=number) for z in range(len(volume))]
+        labels = [
+            daemon.layer_slice("pores", z=z, half_turn=number, like=volume)
+            for z in range(len(volume))
+        ]
         pores = np.array(labels) > 0
         assert abs(volume[pores].mean()) < 0.15 * np.percentile(volume, 75)
         # The rock is a cylinder across 85% of the volume's width.

@@ -18,7 +18,10 @@ count = parser.parse_args().count
 
 with halfturn.connect() as daemon:
     known = None
-    for volume in daemon.watch_volumes(count=count, dtype="float32"):
+    # The demo is larger on a GPU, where SciPy keeps up only with a binned volume.
+    daemon.wait_ready()
+    binning = len(daemon.slice()) // 512
+    for volume in daemon.watch_volumes(count=count, dtype="float32", binning=binning):
         smooth = ndimage.gaussian_filter(volume, 1)
         filled = smooth > 0.2 * np.percentile(smooth, 75)  # Rock, or water.
         sample = np.array([ndimage.binary_fill_holes(layer) for layer in filled])

@@ -58,15 +58,23 @@ def split(
     steps = np.diff(degrees)
     in_order = posed or (steps >= 0).all() or (steps <= 0).all()
     order = np.argsort(degrees, kind="stable")
+    of_each_view = ["vectors"] if posed else []
+    if options.get("heights") is not None:
+        of_each_view.append("heights")
     halves = []
     for parity in (0, 1):
         chosen = np.s_[parity::2] if in_order else order[parity::2]
-        own = {**options, "vectors": np.asarray(vectors)[chosen]} if posed else options
+        own = {**options, **{name: np.asarray(options[name])[chosen] for name in of_each_view}}
         views = (
             projections[chosen] if hasattr(projections, "shape") else np.array(projections)[chosen]
         )
         halves.append(reconstruct(views, flats, darks, None if posed else degrees[chosen], **own))
 
+    if len({(half.provenance.first_slice, len(half)) for half in halves}) > 1:
+        raise InvalidArgumentError(
+            "the even and the odd views of this tall sample see different slices at its ends: "
+            "leave out a few views there"
+        )
     even, odd = map(middle_slice, halves)
     norm = np.linalg.norm
     if norm((even + odd) / 2 - plain) > norm(even - odd) / 2 + 0.002 * norm(plain):
