@@ -4,7 +4,9 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
+#include "pipeline/core/clock.h"
 #include "server/rpc/streams.h"
 
 namespace halfturn {
@@ -38,9 +40,13 @@ struct SteeringParts {
 /// Also restores the monitors from `state`, and keeps them there.
 std::unique_ptr<grpc::Service> make_steering_service(SteeringParts const& parts, Streams& streams,
                                                      StateFolder& state);
+std::unique_ptr<grpc::Service> make_recording_service(Recorder* recorder);
 std::unique_ptr<grpc::Service> make_displacement_service(Engine& engine, Streams& streams);
 
 /// Throws `kFailedPrecondition`, saying how to get one, where `recorder` is null.
 void require_recorder(Recorder const* recorder);
+
+/// Such as "20260314T092653.589Z".
+std::string file_stamp(WallTime time);
 
 }  // namespace halfturn::server

@@ -1,10 +1,7 @@
-#include <fmt/chrono.h>
-
 #include <array>
 #include <atomic>
 #include <mutex>
 
-#include "halfturn/v1/recording.grpc.pb.h"
 #include "halfturn/v1/status.pb.h"
 #include "pipeline/core/error.h"
 #include "pipeline/recording/event_log.h"
@@ -14,7 +11,7 @@
 #include "server/features.h"
 #include "server/log.h"
 #include "server/metrics/metrics.h"
-#include "server/rpc/serving.h"
+#include "server/rpc/convert.h"
 #include "server/state/formats.h"
 #include "server/steering/messages.h"
 #include "server/steering/services.h"
@@ -33,16 +30,7 @@ void log_recording(RecordingStatus const& status) {
   }
 }
 
-/// Such as "20260314T092653.589Z".
-std::string file_stamp(WallTime time) {
-  auto const milliseconds = std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch());
-  return fmt::format("{:%Y%m%dT%H%M%S}.{:03}Z",
-                     fmt::gmtime(std::chrono::system_clock::to_time_t(time)),
-                     milliseconds.count() % 1000);
-}
-
-/// Owns the recorder, and so answers for it.
-class Steering final : public Feature, public v1::RecordingService::Service {
+class Steering final : public Feature {
  public:
   Steering(FeatureContext const& context, RecorderOptions const& options)
       : log_(context.data_dir.path().empty() ? "" : context.data_dir.path() / kEventsFolder),
@@ -56,6 +44,7 @@ class Steering final : public Feature, public v1::RecordingService::Service {
             {monitors_, values_, log_, [this](Event const& event) { return raise(event); },
              recorder_.get()},
             context.streams, context.state)),
+        recording_(make_recording_service(recorder_.get())),
         displacement_(make_displacement_service(context.engine, context.streams)) {
     log(Severity::kInfo,
         recorder_ ? fmt::format("events and recordings are written to {}; the next event is {}",
@@ -72,7 +61,7 @@ class Steering final : public Feature, public v1::RecordingService::Service {
   }
 
   std::vector<grpc::Service*> services() override {
-    return {steering_.get(), this, displacement_.get()};
+    return {steering_.get(), recording_.get(), displacement_.get()};
   }
 
   void add_status(v1::Status& status) const override {
@@ -137,49 +126,6 @@ class Steering final : public Feature, public v1::RecordingService::Service {
   void stop() override {
     monitors_.stop();
     if (recorder_) recorder_->close();
-  }
-
-  grpc::Status StartRecording(grpc::ServerContext* context,
-                              v1::StartRecordingRequest const* request,
-                              v1::StartRecordingResponse* response) override {
-    return answer([&] {
-      require_recorder(recorder_.get());
-      validate_seconds(request->before(), "before");
-      validate_seconds(request->after(), "after");
-      WallTime const now = std::chrono::system_clock::now();
-      RecordingRequest recording{
-          .name = request->name().empty() ? file_stamp(now) : request->name(),
-          .trigger = now,
-          .before_s = request->before()};
-      if (request->has_after()) recording.after_s = request->after();
-      *response->mutable_recording() = to_proto(recorder_->start(recording));
-      response->set_path(recorder_->first_path(recording.name));
-      log_action(*context, "started recording to " + response->path());
-    });
-  }
-
-  grpc::Status StopRecording(grpc::ServerContext* context, v1::StopRecordingRequest const* request,
-                             v1::StopRecordingResponse* response) override {
-    return answer([&] {
-      require_recorder(recorder_.get());
-      for (RecordingStatus const& status : recorder_->stop(request->name())) {
-        *response->add_recordings() = to_proto(status);
-        log_action(*context, "stopped the recording " + status.name);
-      }
-    });
-  }
-
-  grpc::Status ListRecordings(grpc::ServerContext*, v1::ListRecordingsRequest const*,
-                              v1::ListRecordingsResponse* response) override {
-    return answer([&] {
-      if (recorder_ == nullptr) return;
-      RecorderStatus const status = recorder_->status(/*paths=*/true);
-      for (auto const& recording : status.recordings) {
-        *response->add_recordings() = to_proto(recording);
-      }
-      response->set_directory(recorder_->directory());
-      response->set_history(status.history_s);
-    });
   }
 
  private:
@@ -258,17 +204,12 @@ class Steering final : public Feature, public v1::RecordingService::Service {
   MonitorStage monitors_;
   PublishedValues values_;
   std::unique_ptr<grpc::Service> steering_;
+  std::unique_ptr<grpc::Service> recording_;
   std::unique_ptr<grpc::Service> displacement_;
   std::optional<StateFolder::Keeper> references_;
 };
 
 }  // namespace
-
-void require_recorder(Recorder const* recorder) {
-  if (recorder != nullptr) return;
-  fail(ErrorCode::kFailedPrecondition,
-       "this daemon writes no files, so it cannot record: start it with --data-dir");
-}
 
 std::unique_ptr<Feature> make_steering_feature(FeatureContext const& context,
                                                RecorderOptions const& options) {
