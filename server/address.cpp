@@ -3,10 +3,10 @@
 #include <netdb.h>
 
 #include <array>
-#include <charconv>
 #include <memory>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn::server {
 namespace {
@@ -38,9 +38,8 @@ Address parse_address(std::string_view label, std::string_view text) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
 
   Address address;
-  auto const [end, error] = std::from_chars(port.begin(), port.end(), address.port);
-  if (error != std::errc{} || end != port.end() || address.port < 0 || address.port > 65535 ||
-      host.find('/') != std::string_view::npos) {
+  address.port = parse_number<int>(port).value_or(-1);
+  if (address.port < 0 || address.port > 65535 || host.find('/') != std::string_view::npos) {
     fail(ErrorCode::kInvalidArgument, "{} must be HOST:PORT, with a port up to 65535, not '{}'",
          label, text);
   }

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <sstream>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn::cli {
 namespace {
@@ -16,10 +16,8 @@ namespace {
 template <class T>
 std::optional<T> parse(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
-  T value{};
-  auto const [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc{} || end != text.end() || !std::isfinite(value)) return std::nullopt;
-  return value;
+  std::optional<T> const value = parse_number<T>(text);
+  return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
 template <class T>

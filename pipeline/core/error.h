@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace halfturn {
@@ -37,6 +38,11 @@ class __attribute__((visibility("default"))) Error : public std::runtime_error {
 template <class... Args>
 [[noreturn]] void fail(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
   throw Error(code, fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// Throws `kInvalidArgument` unless a condition on a request holds.
+inline void require(bool holds, std::string_view message) {
+  if (!holds) fail(ErrorCode::kInvalidArgument, "{}", message);
 }
 
 /// The text for the current `errno`.

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <sstream>
 
 #include "pipeline/core/error.h"
 #include "pipeline/core/suggest.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn {
 namespace {
@@ -35,12 +35,7 @@ std::optional<double> read_number(SettingValue const& value) {
   if (auto const* integer = std::get_if<std::int64_t>(&value)) return static_cast<double>(*integer);
   auto const* text = std::get_if<std::string>(&value);
   if (text == nullptr) return std::nullopt;
-  double number = 0;
-  char const* const last = text->data() + text->size();
-  auto const [end, error] =
-      std::from_chars(text->data() + (text->starts_with('+') ? 1 : 0), last, number);
-  if (error != std::errc() || end != last) return std::nullopt;
-  return number;
+  return parse_number<double>(text->substr(text->starts_with('+') ? 1 : 0));
 }
 
 bool within(std::optional<double> number, rows::Limits limits) {

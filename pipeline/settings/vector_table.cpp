@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <iterator>
 
 #include "pipeline/core/error.h"
+#include "pipeline/core/words.h"
 
 namespace halfturn {
 namespace {
@@ -37,8 +37,8 @@ std::vector<RigVectors> parse_vectors(std::string_view text) {
     std::string_view const word = text.substr(at, text.find_first_of(kSeparators, at) - at);
     if (count % kEach == 0) table.emplace_back();
     double& number = table.back().at(count % kEach);
-    auto const [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-    if (error != std::errc() || end != word.data() + word.size() || !std::isfinite(number)) {
+    number = parse_number<double>(word).value_or(NAN);
+    if (!std::isfinite(number)) {
       fail(ErrorCode::kInvalidArgument, "vectors takes {} numbers a view, not '{:.80}'", kEach,
            word);
     }

@@ -107,9 +107,6 @@ std::vector<float> propagated(std::vector<float> const& transmission, int rows, 
 }
 
 void validate(int rows, int columns, CameraOptions const& options) {
-  auto const require = [](bool holds, char const* what) {
-    if (!holds) fail(ErrorCode::kInvalidArgument, "{}", what);
-  };
   require(rows > 0 && columns > 0, "rows and columns must be at least 1");
   require(options.dtype != DType::kFloat16, "pixels are uint8, uint16, uint32 or float32");
   require(options.dark_counts >= 0, "dark counts must not be negative");

@@ -19,9 +19,6 @@ constexpr std::uint64_t kFirstReferenceSerial = std::uint64_t{1} << 63;
 constexpr double kWeakerBeam = 0.8;
 
 SimulatorOptions validated(SimulatorOptions const& options) {
-  auto const require = [](bool holds, char const* what) {
-    if (!holds) fail(ErrorCode::kInvalidArgument, "{}", what);
-  };
   DetectorGeometry const& detector = options.detector;
   Faults const& faults = options.faults;
   require(detector.pixel_mm > 0 && std::isfinite(detector.pixel_mm), "pixel size must be positive");

@@ -12,10 +12,6 @@ namespace {
 constexpr int kMaxCoordinate = 1 << 24;
 constexpr std::size_t kMaxLimits = 16;
 
-void require(bool holds, std::string_view message) {
-  if (!holds) fail(ErrorCode::kInvalidArgument, "{}", message);
-}
-
 bool within(double value, double least) { return value >= least && value <= kMaxCoordinate; }
 
 void validate_region(MonitorRegion const& region) {

@@ -11,10 +11,6 @@
 namespace halfturn::server {
 namespace {
 
-void require(bool holds, std::string_view message) {
-  if (!holds) fail(ErrorCode::kInvalidArgument, "{}", message);
-}
-
 std::optional<double> if_present(bool present, double value) {
   return present ? std::optional(value) : std::nullopt;
 }
