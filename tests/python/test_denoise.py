@@ -251,13 +251,36 @@ def test_vectors_are_split_with_their_views():
     assert error(volume, truth) < 0.7 * error(plain, truth)
 
 
-def test_heights_are_split_with_their_views():
+@pytest.mark.parametrize("binning", [0, 1])
+@pytest.mark.parametrize("given", ["heights", "rise_per_turn"])
+def test_a_tall_samples_halves_show_the_same_slices(given, binning):
     angles = np.arange(0, 1080, 2.0)
     heights = helix(angles, 24.5)
     scan = tall_scan(angles, heights)
     arrays = scan.projections, scan.flats, scan.darks, angles
-    volume = halfturn.denoise(*arrays, heights=heights, backend=BACKEND, **BRIEF)
-    assert worst_error(volume, volume.provenance.first_slice) < 0.03
+    options = {given: heights if given == "heights" else 24.5, "binning": binning, **OPTIONS}
+    plain = halfturn.reconstruct(*arrays, **options)
+    volume = halfturn.denoise(*arrays, **options, **BRIEF)
+    skipped = (volume.provenance.first_slice - plain.provenance.first_slice) >> binning
+    assert len(volume) >= len(plain) - 2
+    assert error(volume, plain[skipped : skipped + len(volume)]) < 0.02
+    assert not any("halves differs" in doubt for doubt in volume.provenance.doubts)
+    assert worst_error(volume, volume.provenance.first_slice, 2**binning) < 0.03
+
+
+def test_a_tall_file_takes_a_rise_and_refuses_its_own_heights(tmp_path):
+    angles = np.arange(0, 1080, 2.0)
+    heights = helix(angles, -24.5)
+    path, output = write_scan(tmp_path / "scan.h5", tall_scan(angles, heights)), tmp_path / "v.h5"
+    halfturn.denoise(path, rise_per_turn=-24.5, output=output, **OPTIONS, **BRIEF)
+    with h5py.File(output) as file:
+        data = file["exchange/data"]
+        assert worst_error(data[...], data.attrs["first_slice"]) < 0.03
+
+    with h5py.File(path, "a") as file:
+        file["exchange/height"] = heights
+    with pytest.raises(halfturn.InvalidArgumentError, match="own heights need the scan as arrays"):
+        halfturn.denoise(path, **OPTIONS, **BRIEF)
 
 
 def write_scan(path, scan, angles=True):

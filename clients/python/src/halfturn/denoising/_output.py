@@ -50,6 +50,7 @@ def _attributes(volume: Any) -> dict[str, Any]:
         doubts = dict.fromkeys((*made.doubts, *doubts))
         attributes |= made.settings
         attributes |= {name: getattr(made, name) for name in _OF_PROVENANCE.split()}
+        attributes["first_slice"] = made.first_slice
         attributes["steps"] = "; ".join(made.steps)
         attributes["vectors"] = None  # Too long for an attribute.
         if made.voxel_size:

@@ -45,12 +45,14 @@ def halves_of_file(path: str, reading: Sequence[str], options: Mapping[str, Any]
             log.info("%s", line)
         with h5py.File(folder / "whole.h5") as file:
             data = file["exchange/data"]
-            plain = middle_slice(data)
             stored = {key: np.asarray(value).tolist() for key, value in data.attrs.items()}
+            plain = middle_slice(data, stored.get("first_slice", 0) >> stored["binning"])
         frames, degrees = _read(folder, scan)
 
     if stored["geometry"] == "vector":
         raise InvalidArgumentError("a vector geometry needs the scan as arrays, and not as a file")
+    if "first_slice" in stored and not stored.get("rise_per_turn"):
+        raise InvalidArgumentError("views' own heights need the scan as arrays, and not as a file")
     if stored["views"] == len(degrees) and degrees[-1] != degrees[0]:
         # Where the file has no angles, `recon` may have found that its views make a whole turn.
         degrees *= (stored["last_angle"] - stored["first_angle"]) / (degrees[-1] - degrees[0])
