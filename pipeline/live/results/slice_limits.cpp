@@ -13,6 +13,10 @@ namespace {
 constexpr double kBandWorkOnCpu = 1e8;
 constexpr double kBandWorkOnCard = 5e10;
 
+// Bytes a second.
+constexpr double kFastFrames = 4e9;
+constexpr double kSlicesBesideFastFrames = 1e9;
+
 std::size_t bytes_of(Plane const& plane) { return sizeof(float) * plane.rows * plane.columns; }
 
 Backend const& backend_of(Snapshot const& snapshot) { return *snapshot.shards.front().backend; }
@@ -30,6 +34,15 @@ std::size_t watched_slices_allowance(WindowState const& state) {
   std::size_t const taken =
       layout.needs.fixed + layout.plan(layout.span_views(state.views_per_degree)).window_bytes;
   return std::clamp(budget - std::min(budget, taken), budget / 10, budget / 4);
+}
+
+Duration turn_of(Image const& image, FrameFormat const& frames) {
+  using Seconds = std::chrono::duration<double>;
+  Provenance const& made = image.provenance;
+  double const taken = Seconds(made.last_frame_time - made.first_frame_time).count();
+  if ((made.views - 1) * static_cast<double>(frames.bytes()) <= kFastFrames * taken) return {};
+  return std::chrono::round<Duration>(
+      Seconds(static_cast<double>(image.bytes()) / kSlicesBesideFastFrames));
 }
 
 void require_room_for_slice(Snapshot const& snapshot, Plane const& plane,

@@ -153,11 +153,12 @@ Duration SliceStage::step() {
 
   auto const state = states_.read().published;
   Duration due = kIdle;
+  rest_until_ = began;
   for (Watch& watch : watches_) due = std::min(due, update(watch, state));
   // Where slices and ingest share the processor, slices get half of it at most.
   if (options_.threads && !options_.backends.front()->info().discrete_memory) {
     Instant const now = options_.clock->now();
-    rest_until_ = now + std::min(now - began, kLongestStale);
+    rest_until_ = std::max(rest_until_, now + std::min(now - began, kLongestStale));
   }
   return due;
 }
@@ -193,7 +194,11 @@ Duration SliceStage::update(Watch& watch, std::shared_ptr<WindowState const> con
     Encoding const encoding{
         request.encoding.dtype.value_or(snapshot->provenance.revision->settings.dtype),
         request.encoding.range};
+    FrameFormat const frames = snapshot->resolved.filter.raw;
     image = renderer_.draw(watch.canvas, std::move(snapshot), plane, encoding);
+    if (options_.threads) {
+      rest_until_ = std::min(rest_until_ + turn_of(*image, frames), now + kLongestStale);
+    }
     watch.shown = image->provenance;
   } catch (Error const& error) {
     if (error.code() == ErrorCode::kDevice) throw;

@@ -4,6 +4,7 @@
 
 #include "pipeline/live/results/device_volume.h"
 #include "pipeline/live/results/renderer.h"
+#include "pipeline/live/results/slice_limits.h"
 #include "tests/support/small_card.h"
 #include "tests/unit/live/rig.h"
 
@@ -189,6 +190,17 @@ TEST_P(Results, AWatchMovesAndFollowsTheVolumesShape) {
   EXPECT_EQ(notified, 2);
   watch.reset();
   EXPECT_EQ(status().watched_slices, 0);
+}
+
+TEST(WatchedSlices, TakeTurnsOnlyBesideFastFrames) {
+  using namespace std::chrono_literals;
+  FrameFormat const frames{.rows = 1000, .columns = 1000};
+  Image image{.rows = 1000, .columns = 500};
+  image.provenance.views = 1001;
+  image.provenance.last_frame_time = image.provenance.first_frame_time + 510ms;
+  EXPECT_EQ(turn_of(image, frames), 0ms);
+  image.provenance.last_frame_time -= 20ms;
+  EXPECT_EQ(turn_of(image, frames), 2ms);
 }
 
 TEST_P(Results, ShardsGiveWhatOneDeviceGives) {
