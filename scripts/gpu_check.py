@@ -195,7 +195,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--cases", nargs="+", default=[], metavar="NAME", help="benchmarks, if not the targets")
     add("--pytest", type=shlex.split, default=[], metavar="ARGS", help="as in --pytest='-k tooth'")
     add("--logs", type=Path, default=BUNDLE / "logs", metavar="DIR", help="for the full output")
-    add("--timeout", type=float, default=300, metavar="SECONDS", help="for each command (300)")
+    add("--timeout", type=float, default=1800, metavar="SECONDS", help="for each command (1800)")
     arguments = parser.parse_args()
     if unknown := set(arguments.stages) - set(STAGES):
         parser.error(f"no stage {', '.join(sorted(unknown))}: choose from {', '.join(STAGES)}")

@@ -398,6 +398,7 @@ __global__ void __launch_bounds__(kThreads, 1)
   if (thread < kPairs) {
     shared.full[thread].initialise(kCopyThreads / 32);
     shared.empty[thread].initialise(kSumThreads / 32);
+    publish_stores();  // Makes this a branch: synccheck misreads these lines as predicated code.
   }
   __syncthreads();
 

@@ -268,11 +268,12 @@ __device__ __forceinline__ void sum_views(Target const& target, Tile const& tile
   for (unsigned step = 0; step < bundles; ++step) {
     Stage const& stage = shared.stages[step % kStages];
     shared.full[step % kStages].wait(step / kStages % 2);
+    auto const release_last = [&] {
+      __syncwarp();  // One lane speaks for the reads of all.
+      if (step > 0 && thread % 32 == 0) shared.empty[(step - 1) % kStages].arrive();
+    };
     add_bundle<kWeighing>(Sight(stage, row, column, t), &stage.pairs[warpgroup * kPairs * 4 + t],
-                          sums, [&] {
-                            if (step > 0 && thread % 32 == 0)
-                              shared.empty[(step - 1) % kStages].arrive();
-                          });
+                          sums, release_last);
   }
   finish_products<0>();
   for (WideSums& patch : sums) {
