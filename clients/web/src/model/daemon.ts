@@ -2,7 +2,7 @@
 
 import { AcquisitionService } from "@api/acquisition";
 import type { Status, VolumeStatus } from "@api/status";
-import { type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { batch, computed, signal } from "@preact/signals";
 import { Code, connected, RpcError, stream } from "../api/bridge";
 import { belonging, repeat, session, steady } from "../api/tasks";
@@ -23,8 +23,9 @@ export const lockedOut = computed(() => heard.value === false);
 export const now = signal(0);
 let clockOffset = 0;
 
+/** With the fraction, since several half-turns can end within one. */
 export function milliseconds(time: Timestamp | undefined): number {
-  return time ? timestampMs(time) : NaN;
+  return time ? Number(time.seconds) * 1e3 + time.nanos / 1e6 : NaN;
 }
 
 export function gridOf(volume: VolumeStatus | undefined): Grid | undefined {
@@ -37,7 +38,7 @@ export function gridOf(volume: VolumeStatus | undefined): Grid | undefined {
 export const liveGrid = steady(() => gridOf(status.value?.volume));
 
 /** When the daemon started, which tells one of its runs from another. */
-export const run = computed(() => milliseconds(status.value?.daemon?.startTime) || 0);
+export const run = computed(() => Math.floor(milliseconds(status.value?.daemon?.startTime)) || 0);
 
 /** Changes with the scan, even where the stream uses a number again, or changes its frames' size. */
 export const scanKey = computed(() => {
