@@ -44,8 +44,8 @@ std::set<std::string> restore_monitors(StateFolder& state, MonitorStage& monitor
 
 class Service final : public v1::SteeringService::Service {
  public:
-  Service(SteeringParts const& parts, Streams& streams, StateFolder& state)
-      : parts_(parts),
+  Service(SteeringParts parts, Streams& streams, StateFolder& state)
+      : parts_(std::move(parts)),
         streams_(streams),
         restored_(restore_monitors(state, parts_.monitors)),
         keeper_(state, kMonitorsFile,
