@@ -13,7 +13,9 @@ from ..errors import AlreadyExistsError, HalfturnError, InvalidArgumentError
 from .denoiser import require
 from .report import METHOD
 
-_OF_PROVENANCE = "method views first_angle last_angle coverage darks flats rotation_axis"
+_OF_PROVENANCE = (
+    "method views first_angle last_angle coverage darks flats rotation_axis first_slice"
+)
 
 
 def require_writable(path: Path) -> None:
@@ -50,7 +52,6 @@ def _attributes(volume: Any) -> dict[str, Any]:
         doubts = dict.fromkeys((*made.doubts, *doubts))
         attributes |= made.settings
         attributes |= {name: getattr(made, name) for name in _OF_PROVENANCE.split()}
-        attributes["first_slice"] = made.first_slice
         attributes["steps"] = "; ".join(made.steps)
         attributes["vectors"] = None  # Too long for an attribute.
         if made.voxel_size:

@@ -47,12 +47,13 @@ def halves_of_file(path: str, reading: Sequence[str], options: Mapping[str, Any]
             data = file["exchange/data"]
             stored = {key: np.asarray(value).tolist() for key, value in data.attrs.items()}
             plain = middle_slice(data, stored.get("first_slice", 0) >> stored["binning"])
+        as_arrays = "the scan as arrays, and not as a file"
+        if stored["geometry"] == "vector":
+            raise InvalidArgumentError(f"a vector geometry needs {as_arrays}")
+        if "first_slice" in stored and not stored.get("rise_per_turn"):
+            raise InvalidArgumentError(f"views' own heights need {as_arrays}")
         frames, degrees = _read(folder, scan)
 
-    if stored["geometry"] == "vector":
-        raise InvalidArgumentError("a vector geometry needs the scan as arrays, and not as a file")
-    if "first_slice" in stored and not stored.get("rise_per_turn"):
-        raise InvalidArgumentError("views' own heights need the scan as arrays, and not as a file")
     if stored["views"] == len(degrees) and degrees[-1] != degrees[0]:
         # Where the file has no angles, `recon` may have found that its views make a whole turn.
         degrees *= (stored["last_angle"] - stored["first_angle"]) / (degrees[-1] - degrees[0])
